@@ -1,0 +1,4 @@
+//! Avro container files as Hive tables.
+
+/// Adds what this crate implements to a registry.
+pub fn register(_registry: &mut hformat_core::Registry) {}

@@ -1,0 +1,4 @@
+//! Hive's RCFile format.
+
+/// Adds what this crate implements to a registry.
+pub fn register(_registry: &mut hformat_core::Registry) {}

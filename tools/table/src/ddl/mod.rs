@@ -1,0 +1,54 @@
+//! A table as `CREATE TABLE` describes it.
+
+use std::str::FromStr;
+
+use hformat_core::{Error, Properties, Result, Schema};
+
+/// A table's definition. It parses from `CREATE TABLE`, as typed or as `SHOW CREATE TABLE` prints it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TableDef {
+    /// The table's name, without its database.
+    pub name: String,
+    /// The columns stored in its files. Empty if the properties describe them, as an Avro schema does.
+    pub columns: Schema,
+    /// The columns stored in its folders' names.
+    pub partition_columns: Schema,
+    /// The hformat name of the format that `STORED AS` gives, if the clause is there.
+    pub format: Option<String>,
+    /// The Java class of the row SerDe, for text, SequenceFile and RCFile, if the statement names or implies one.
+    pub serde: Option<String>,
+    /// SerDe and table properties, with `ROW FORMAT DELIMITED` under Hive's own keys.
+    pub properties: Properties,
+    /// `CLUSTERED BY`.
+    pub bucketing: Option<Bucketing>,
+}
+
+/// How a table's rows are spread over files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bucketing {
+    /// The columns that are hashed.
+    pub columns: Vec<String>,
+    /// The order of the rows in each file.
+    pub sorted_by: Vec<SortKey>,
+    /// The number of buckets.
+    pub count: u32,
+    /// The hash: 1 or 2.
+    pub version: u8,
+}
+
+/// A column to order rows by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SortKey {
+    /// Its name.
+    pub column: String,
+    /// Whether the largest value comes first.
+    pub descending: bool,
+}
+
+impl FromStr for TableDef {
+    type Err = Error;
+
+    fn from_str(_text: &str) -> Result<Self> {
+        Err(Error::unsupported("CREATE TABLE cannot be read yet", "use --schema"))
+    }
+}

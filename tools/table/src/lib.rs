@@ -1,0 +1,5 @@
+//! Hive's CREATE TABLE, folder layout, partitions and buckets.
+
+mod ddl;
+
+pub use ddl::{Bucketing, SortKey, TableDef};
