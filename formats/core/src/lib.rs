@@ -13,6 +13,7 @@ mod error;
 mod format;
 pub mod literal;
 mod options;
+pub mod plain;
 mod registry;
 mod report;
 pub mod serde;

@@ -1,0 +1,1 @@
+//! The edge between the Arrow form of [`crate::column`] and plain Arrow.
