@@ -157,6 +157,11 @@ impl Error {
         self.0.column.as_deref()
     }
 
+    /// What the user can do about it.
+    pub fn remedy(&self) -> Option<&str> {
+        self.0.remedy.as_deref()
+    }
+
     /// The cause alone, without place or remedy.
     pub fn cause(&self) -> &str {
         &self.0.cause

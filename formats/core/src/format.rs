@@ -10,7 +10,12 @@ use std::{any::Any, io::Write, sync::Arc};
 
 use arrow_array::RecordBatch;
 
-use crate::{Error, ReadOptions, Result, Schema, Source, WriteOptions};
+use crate::{
+    Error, ReadOptions, Result, Schema, Source, WriteOptions,
+    describe::{Claims, Description},
+    merge::Mergeable,
+    predicate::Predicate,
+};
 
 /// Recognises and opens the files of one format.
 pub trait InputFormat: Send + Sync {
@@ -55,6 +60,21 @@ pub trait FileReader: Send + Sync {
 
     /// Divides the file into splits that together hold every row once, in order.
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits>;
+
+    /// The file's layout and statistics, and what `predicate` would skip.
+    fn describe(&self, _predicate: Option<&Predicate>) -> Result<Description> {
+        Ok(Description::default())
+    }
+
+    /// Every statistic and bloom filter that skipping would rely on.
+    fn claims(self: Arc<Self>) -> Result<Claims> {
+        Ok(Box::new(std::iter::empty()))
+    }
+
+    /// This file as one to merge with others, or the reason why it cannot be.
+    fn mergeable(self: Arc<Self>) -> Result<Arc<dyn Mergeable>> {
+        Err(Error::unsupported("files of this format cannot be merged", "convert the table to another format"))
+    }
 }
 
 /// What to read from a file.
@@ -66,6 +86,9 @@ pub struct ReadRequest {
     /// About how many bytes a split, and so a batch, should decode to. Where the format allows nothing smaller, a
     /// split is larger and gives several batches.
     pub split_size: usize,
+    /// Rows that do not match may be left out; the caller filters those that remain. Its columns are in the file's own
+    /// schema, and are among `columns`.
+    pub predicate: Option<Arc<Predicate>>,
 }
 
 impl ReadRequest {
@@ -74,7 +97,7 @@ impl ReadRequest {
 
     /// Reads these columns.
     pub fn new(columns: impl IntoIterator<Item = usize>) -> Self {
-        Self { columns: columns.into_iter().collect(), split_size: Self::DEFAULT_SPLIT_SIZE }
+        Self { columns: columns.into_iter().collect(), split_size: Self::DEFAULT_SPLIT_SIZE, predicate: None }
     }
 }
 

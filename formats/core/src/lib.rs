@@ -8,12 +8,15 @@
 
 mod codec;
 pub mod column;
+pub mod describe;
 pub mod dictionary;
 mod error;
 mod format;
 pub mod literal;
+pub mod merge;
 mod options;
 pub mod plain;
+pub mod predicate;
 mod registry;
 mod report;
 pub mod serde;

@@ -80,3 +80,9 @@ impl<'a> BytesColumn<'a> {
         }
     }
 }
+
+/// A char value without its padding.
+#[inline]
+pub fn trim_padding(value: &[u8]) -> &[u8] {
+    &value[..value.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+}
