@@ -6,6 +6,7 @@
 //!
 //! [`column`] describes the Arrow form that rows take between a reader and a writer.
 
+pub mod adapt;
 mod codec;
 pub mod column;
 pub mod describe;
@@ -24,6 +25,7 @@ mod source;
 pub mod time;
 mod types;
 
+pub use bytes::Bytes;
 pub use codec::{Codec, Compression};
 pub use error::{Error, ErrorKind, Result, did_you_mean};
 pub use format::{
