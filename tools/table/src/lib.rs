@@ -2,4 +2,4 @@
 
 mod ddl;
 
-pub use ddl::{Bucketing, SortKey, TableDef};
+pub use ddl::{Bucketing, SortKey, TableDef, quote_string, unescape};

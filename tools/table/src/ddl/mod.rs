@@ -1,14 +1,31 @@
 //! A table as `CREATE TABLE` describes it.
 
-use std::str::FromStr;
+mod parse;
+mod print;
+mod scanner;
+mod storage;
 
-use hformat_core::{Error, Properties, Result, Schema};
+use std::collections::BTreeMap;
 
-/// A table's definition. It parses from `CREATE TABLE`, as typed or as `SHOW CREATE TABLE` prints it.
+use hformat_core::{Properties, Schema};
+pub use scanner::{quote_string, unescape};
+
+/// A table's definition. It parses from `CREATE TABLE`, as typed or as `SHOW CREATE TABLE` prints it, and prints
+/// as a statement that Hive and Spark accept.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableDef {
     /// The table's name, without its database.
     pub name: String,
+    /// Its database, if the statement names one.
+    pub database: Option<String>,
+    /// Whether it is `EXTERNAL`.
+    pub external: bool,
+    /// Its `COMMENT`.
+    pub comment: Option<String>,
+    /// The comments of its columns and partition columns, by name.
+    pub column_comments: BTreeMap<String, String>,
+    /// Its `LOCATION`.
+    pub location: Option<String>,
     /// The columns stored in its files. Empty if the properties describe them, as an Avro schema does.
     pub columns: Schema,
     /// The columns stored in its folders' names.
@@ -45,10 +62,5 @@ pub struct SortKey {
     pub descending: bool,
 }
 
-impl FromStr for TableDef {
-    type Err = Error;
-
-    fn from_str(_text: &str) -> Result<Self> {
-        Err(Error::unsupported("CREATE TABLE cannot be read yet", "use --schema"))
-    }
-}
+#[cfg(test)]
+mod tests;
