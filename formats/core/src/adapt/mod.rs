@@ -2,10 +2,12 @@
 
 mod cast;
 mod text;
+mod unify;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray};
 pub use cast::{can_cast, cast};
 pub use text::{as_utf8, check_utf8};
+pub use unify::unify;
 
 use crate::{
     ColumnMatching, Error, Field, Gate, HiveType, ReadOptions, Result, Schema, WriteOptions, column, predicate::Column,

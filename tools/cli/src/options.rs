@@ -1,0 +1,206 @@
+//! The options that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use clap::{Args, ValueEnum};
+use hformat::{
+    Error, Existing, Reading, Result, TableDef, Writing,
+    core::{
+        BadValues, Compression, Profile, TimeUnit, TimestampStorage, WriteOptions,
+        time::{Calendar, Zone},
+    },
+};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum CalendarArg {
+    Proleptic,
+    Hybrid,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BadValuesArg {
+    Stop,
+    Hive,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ProfileArg {
+    Modern,
+    Hive2,
+    Hive3,
+    Spreadsheet,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TimestampsArg {
+    Millis,
+    Micros,
+    Nanos,
+    Int96,
+}
+
+pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as key=value")
+}
+
+pub fn read_ddl(path: &Path) -> Result<TableDef> {
+    let parse = || std::fs::read_to_string(path)?.parse::<TableDef>();
+    parse().map_err(|error| error.in_file(path.display()))
+}
+
+/// What a command does with the rows, which decides how careful it is by default.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Bad values and unknown zones are read as Hive would, and reported.
+    Show,
+    /// They stop the command.
+    Keep,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading")]
+pub struct ReadingArgs {
+    /// A file with the table's CREATE TABLE statement
+    #[arg(long, value_name = "FILE", conflicts_with = "schema")]
+    pub ddl: Option<PathBuf>,
+    /// The table's columns, as in 'id INT, tags ARRAY<STRING>'
+    #[arg(long, value_name = "COLUMNS")]
+    pub schema: Option<hformat::Schema>,
+    /// The input's format [default: from its first bytes]
+    #[arg(long, value_name = "FORMAT")]
+    from: Option<String>,
+    /// The SerDe, by Hive class or short name
+    #[arg(long, value_name = "CLASS")]
+    serde: Option<String>,
+    /// A table or SerDe property; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    property: Vec<(String, String)>,
+    /// The field delimiter of text, such as ',' or '\t'
+    #[arg(long, value_name = "C")]
+    delimiter: Option<String>,
+    /// The encoding of text [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Read only these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// Read only the rows that match, as in "id < 10 AND city LIKE 'Os%'"
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// Test every row, trusting no statistics
+    #[arg(long)]
+    no_skipping: bool,
+    /// The writer's time zone, for files that record none
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<Zone>,
+    /// The writer's calendar, for files that record none [default: what that writer used]
+    #[arg(long, ignore_case = true)]
+    calendar: Option<CalendarArg>,
+    /// Stop at a value that Hive would change or make NULL, or do as Hive does and count them
+    /// [default: hive when showing rows, else stop]
+    #[arg(long, ignore_case = true)]
+    bad_values: Option<BadValuesArg>,
+}
+
+impl ReadingArgs {
+    pub fn build(self, purpose: Purpose) -> Result<Reading> {
+        let with_columns = |columns| TableDef { columns, ..TableDef::default() };
+        let delimiter = self.delimiter.map(|text| ("field.delim".to_owned(), hformat_table::unescape(&text)));
+        let encoding = self.encoding.map(|name| ("serialization.encoding".to_owned(), name));
+        Ok(Reading {
+            table: self.ddl.as_deref().map(read_ddl).transpose()?.or(self.schema.map(with_columns)),
+            format: self.from,
+            serde: self.serde,
+            properties: self.property.into_iter().chain(delimiter).chain(encoding).collect(),
+            columns: self.columns,
+            filter: self.filter,
+            no_skipping: self.no_skipping,
+            limit: None,
+            timezone: self.timezone,
+            assume_utc: purpose == Purpose::Show,
+            calendar: self.calendar.map(|calendar| match calendar {
+                CalendarArg::Proleptic => Calendar::Proleptic,
+                CalendarArg::Hybrid => Calendar::Hybrid,
+            }),
+            bad_values: match (self.bad_values, purpose) {
+                (Some(BadValuesArg::Hive), _) | (None, Purpose::Show) => BadValues::Hive,
+                _ => BadValues::Stop,
+            },
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Writing")]
+pub struct WritingArgs {
+    /// The output's format [default: from --out-ddl, else from its extension]
+    #[arg(long, value_name = "FORMAT")]
+    to: Option<String>,
+    /// A file with the output table's CREATE TABLE statement
+    #[arg(long, value_name = "FILE")]
+    out_ddl: Option<PathBuf>,
+    /// The output's SerDe, by Hive class or short name
+    #[arg(long, value_name = "CLASS")]
+    out_serde: Option<String>,
+    /// A property of the output table or its SerDe; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    out_property: Vec<(String, String)>,
+    /// The time zone of the cluster that will read the output [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    out_timezone: Option<Zone>,
+    /// none, deflate, gzip, bzip2, snappy, lz4, zstd, lzo, lzop, xz or brotli, where the format has it
+    #[arg(long, value_name = "CODEC[:LEVEL]")]
+    compression: Option<Compression>,
+    /// Who will read the output [default: hive3 with --out-ddl, else modern]
+    #[arg(long, ignore_case = true)]
+    profile: Option<ProfileArg>,
+    /// How Parquet, Avro and Arrow store timestamps [default: the source's unit, else micros]
+    #[arg(long, ignore_case = true)]
+    timestamps: Option<TimestampsArg>,
+    /// Change and count the values that the output cannot hold, instead of stopping
+    #[arg(long)]
+    allow_loss: bool,
+    /// The stored size of a stripe or row group [default: 64MiB]
+    #[arg(long, value_name = "SIZE")]
+    stripe_size: Option<ByteSize>,
+    /// Write bloom filters for these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    bloom_filter: Vec<String>,
+    /// Replace the output if it exists
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl WritingArgs {
+    pub fn build(self) -> Result<Writing, Error> {
+        let options = WriteOptions {
+            properties: self.out_property.into_iter().collect(),
+            compression: self.compression,
+            timestamps: self.timestamps.map(|storage| match storage {
+                TimestampsArg::Millis => TimestampStorage::Unit(TimeUnit::Millisecond),
+                TimestampsArg::Micros => TimestampStorage::Unit(TimeUnit::Microsecond),
+                TimestampsArg::Nanos => TimestampStorage::Unit(TimeUnit::Nanosecond),
+                TimestampsArg::Int96 => TimestampStorage::Int96,
+            }),
+            timezone: self.out_timezone,
+            allow_loss: self.allow_loss,
+            stripe_size: self.stripe_size.map(|size| size.as_u64()),
+            bloom_filter: self.bloom_filter,
+            ..WriteOptions::default()
+        };
+        Ok(Writing {
+            format: self.to,
+            table: self.out_ddl.as_deref().map(read_ddl).transpose()?,
+            serde: self.out_serde,
+            profile: self.profile.map(|profile| match profile {
+                ProfileArg::Modern => Profile::Modern,
+                ProfileArg::Hive2 => Profile::Hive2,
+                ProfileArg::Hive3 => Profile::Hive3,
+                ProfileArg::Spreadsheet => Profile::Spreadsheet,
+            }),
+            options,
+            existing: if self.overwrite { Existing::Overwrite } else { Existing::Refuse },
+        })
+    }
+}

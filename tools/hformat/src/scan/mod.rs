@@ -1,0 +1,97 @@
+//! Reads files and folders as one table.
+
+mod file;
+mod listing;
+mod open;
+mod plan;
+mod stream;
+
+use std::{path::Path, sync::Arc};
+
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::ArrowError;
+use hformat_core::{
+    BadValues, Properties, Result, Schema, WriteOptions,
+    plain::Exporter,
+    time::{Calendar, Zone},
+};
+use hformat_table::TableDef;
+pub(crate) use plan::Plan;
+
+use crate::{Context, Summary};
+
+/// How to read. The default reads every row and column of files that describe themselves, and stops at a bad value.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    /// The table's definition: its columns, and how its text is laid out.
+    pub table: Option<TableDef>,
+    /// The format's name. By default, each file's first bytes decide.
+    pub format: Option<String>,
+    /// A SerDe's short name or Java class, instead of the table's.
+    pub serde: Option<String>,
+    /// Properties to add to the table's.
+    pub properties: Properties,
+    /// The columns to read, in this order. By default, all.
+    pub columns: Option<Vec<String>>,
+    /// A condition in SQL: see [`hformat_core::predicate::Predicate::parse`].
+    pub filter: Option<String>,
+    /// Whether to test every row, trusting no statistics.
+    pub no_skipping: bool,
+    /// The most rows to read.
+    pub limit: Option<u64>,
+    /// The writer's zone, for files that record none.
+    pub timezone: Option<Zone>,
+    /// Whether such files may be read as UTC, with a note in the report, when no zone is given.
+    pub assume_utc: bool,
+    /// The writer's calendar, for files that record none.
+    pub calendar: Option<Calendar>,
+    /// What to do with values that Hive would change or turn into NULL.
+    pub bad_values: BadValues,
+}
+
+/// Files that are ready to be read as one table. It can be read any number of times.
+#[derive(Clone)]
+pub struct Scan(pub(crate) Arc<Plan>);
+
+impl Context {
+    /// Opens files, folders, or `-` for standard input.
+    pub fn scan(&self, inputs: &[impl AsRef<Path>], reading: &Reading) -> Result<Scan> {
+        let inputs: Vec<&Path> = inputs.iter().map(AsRef::as_ref).collect();
+        Ok(Scan(Arc::new(Plan::new(self, &inputs, reading)?)))
+    }
+}
+
+impl Scan {
+    /// The columns that it gives.
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    /// The table that was read: the one given, or else one that describes the files.
+    pub fn table(&self) -> TableDef {
+        TableDef { columns: self.0.schema.clone(), ..self.0.table.clone() }
+    }
+
+    /// The rows in order, in the form that [`hformat_core::column`] describes.
+    pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        self.0.rows().map(|rows| Ok(rows?.batch))
+    }
+
+    /// The rows in order, in plain Arrow types. Of the `options`, `timestamps` and `allow_loss` apply.
+    pub fn to_arrow(&self, options: &WriteOptions) -> Result<impl RecordBatchReader + Send + use<>> {
+        let options = WriteOptions { report: self.0.context.report.clone(), ..options.clone() };
+        let exporter = Exporter::new(self.schema(), &options)?;
+        let schema = exporter.schema().clone();
+        let batches = self.0.map_rows(move |batch| exporter.export(&batch));
+        let batches = batches.map(|rows| rows.map(|rows| rows.batch).map_err(|it| ArrowError::ExternalError(it.into())));
+        Ok(RecordBatchIterator::new(batches, schema))
+    }
+
+    /// Decodes every value, and fails at the first damage or bad value.
+    pub fn verify(&self) -> Result<Summary> {
+        // Dropping the columns on the worker lets it use their memory again while it is still in cache.
+        let counts = self.0.map_rows(|batch| Ok(batch.project(&[])?));
+        let rows = counts.map(|rows| Ok(rows?.len() as u64)).sum::<Result<u64>>()?;
+        Ok(Summary { rows, ..self.0.input_summary() })
+    }
+}

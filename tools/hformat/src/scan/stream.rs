@@ -1,0 +1,169 @@
+//! Turns a plan's files into jobs, and their results into one ordered stream of rows.
+
+use std::{iter, ops::Range, sync::Arc};
+
+use arrow_array::RecordBatch;
+use hformat_core::{Error, Result, Split};
+
+use super::{Plan, file::FileScan};
+use crate::pipeline::{Job, Origin, Rows, Stream, batch_weight};
+
+/// A file below this size is not worth splitting: it is opened on a worker, along with its small neighbours.
+const SMALL_FILE: u64 = 512 << 10;
+const SMALL_FILES_PER_JOB: usize = 64;
+
+type Transform = Arc<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
+
+/// One batch of a file, or the failure to make it.
+struct Decoded {
+    file: usize,
+    /// How many of the file's rows it came from, unless some were skipped.
+    rows_read: Option<u64>,
+    batch: Result<RecordBatch>,
+}
+
+type Items = Stream<(Decoded, usize)>;
+
+fn failure(file: usize, error: Error) -> Items {
+    Box::new(iter::once(Ok((Decoded { file, rows_read: Some(0), batch: Err(error) }, 0))))
+}
+
+/// What every job of one stream shares.
+#[derive(Clone)]
+struct Decoder {
+    plan: Arc<Plan>,
+    transform: Transform,
+}
+
+impl Decoder {
+    fn decode(&self, file: usize, scan: Arc<FileScan>, split: Split) -> Items {
+        let Self { plan, transform } = self.clone();
+        let (mut batches, mut stored_bytes) = (split.batches, split.stored_bytes);
+        Box::new(iter::from_fn(move || {
+            let batch = crate::pipeline::guarded(|| batches.next().transpose()).transpose();
+            plan.context.progress.advance(std::mem::take(&mut stored_bytes));
+            let batch = batch?;
+            let rows_read = (!scan.may_skip()).then(|| batch.as_ref().map_or(0, |batch| batch.num_rows() as u64));
+            let filtered = |error: Error| if plan.filter.is_some() { error.without_row() } else { error };
+            let batch = batch.and_then(|batch| transform(scan.finish(&plan, &batch)?).map_err(filtered));
+            let weight = batch.as_ref().map_or(0, batch_weight);
+            Some(Ok((Decoded { file, rows_read, batch }, weight)))
+        }))
+    }
+
+    /// The items of each split of a file. Nothing is opened until the first is asked for.
+    fn splits(self, file: usize) -> impl Iterator<Item = Items> + Send {
+        let opened = iter::once_with(move || {
+            let scan = Arc::new(self.plan.scan_file(file)?);
+            let splits = scan.splits()?;
+            Ok(splits.map(move |split| split.map_or_else(|it| failure(file, it), |it| self.decode(file, scan.clone(), it))))
+        });
+        opened.flat_map(move |opened| -> Box<dyn Iterator<Item = Items> + Send> {
+            match opened {
+                Ok(splits) => Box::new(splits),
+                Err(error) => Box::new(iter::once(failure(file, error))),
+            }
+        })
+    }
+
+    fn jobs(self, files: Range<usize>) -> Stream<Job<Decoded>> {
+        let job = |items| Ok(Job { weight: 0, items });
+        if self.plan.files[files.start].size >= SMALL_FILE {
+            return Box::new(self.splits(files.start).map(job));
+        }
+        Box::new(iter::once_with(move || job(Box::new(files.flat_map(move |file| self.clone().splits(file).flatten())))))
+    }
+}
+
+impl Plan {
+    /// The files in runs: one large file, or some small ones.
+    fn runs(&self) -> Vec<Range<usize>> {
+        let (mut runs, mut bytes): (Vec<Range<usize>>, u64) = (Vec::new(), 0);
+        for (index, file) in self.files.iter().enumerate() {
+            bytes += file.size;
+            match runs.last_mut().filter(|run| bytes < SMALL_FILE && run.len() < SMALL_FILES_PER_JOB) {
+                Some(run) => run.end += 1,
+                None => {
+                    bytes = file.size;
+                    runs.push(index..index + 1);
+                }
+            }
+        }
+        runs
+    }
+
+    /// The scan's rows in order.
+    pub(crate) fn rows(self: &Arc<Self>) -> Stream<Rows> {
+        self.map_rows(Ok)
+    }
+
+    /// The scan's rows in order, after `transform` has run on each batch on its worker. It must keep their number.
+    pub(crate) fn map_rows(
+        self: &Arc<Self>,
+        transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
+    ) -> Stream<Rows> {
+        self.context.progress.expect(self.input_summary().input_bytes);
+        let decoder = Decoder { plan: self.clone(), transform: Arc::new(transform) };
+        let jobs = self.runs().into_iter().flat_map(move |files| decoder.clone().jobs(files));
+        let decoded = self.workers.ordered(8, Box::new(jobs));
+        Box::new(Locator { plan: self.clone(), decoded: Some(decoded), file: 0, row: Some(0), left: self.limit })
+    }
+}
+
+/// Counts each file's rows as they pass, to say where a batch or a failure lies.
+struct Locator {
+    plan: Arc<Plan>,
+    decoded: Option<Stream<Decoded>>,
+    file: usize,
+    row: Option<u64>,
+    left: Option<u64>,
+}
+
+impl Locator {
+    fn leave_files_before(&mut self, file: usize) -> Result<()> {
+        self.plan.files[self.file..file].iter().try_for_each(|file| file.check_unchanged())?;
+        if file > self.file {
+            (self.file, self.row) = (file, Some(0));
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self) -> Result<Option<Rows>> {
+        let Some(stream) = self.decoded.as_mut().filter(|_| self.left != Some(0)) else { return Ok(None) };
+        let Some(Decoded { file, rows_read, batch }) = stream.next().transpose()? else {
+            return self.leave_files_before(self.plan.files.len()).map(|()| None);
+        };
+        self.leave_files_before(file)?;
+        let cancelled = self.plan.context.progress.check();
+        if batch.is_err() || cancelled.is_err() {
+            self.plan.files[file].check_unchanged()?;
+        }
+        cancelled?;
+        let mut origin = Origin { file: Some(self.plan.files[file].name.clone()), row: rows_read.and(self.row) };
+        self.row = self.row.zip(rows_read).map(|(first, rows)| first + rows);
+        let mut batch = batch.map_err(|error| origin.locate(error))?;
+        origin.row = origin.row.filter(|_| self.plan.filter.is_none());
+        if let Some(left) = &mut self.left {
+            batch = batch.slice(0, (batch.num_rows() as u64).min(*left) as usize);
+            *left -= batch.num_rows() as u64;
+        }
+        Ok(Some(Rows { batch, origin }))
+    }
+}
+
+impl Iterator for Locator {
+    type Item = Result<Rows>;
+
+    fn next(&mut self) -> Option<Result<Rows>> {
+        loop {
+            match self.advance().transpose() {
+                Some(Ok(rows)) if rows.len() == 0 => {}
+                Some(Ok(rows)) => return Some(Ok(rows)),
+                last => {
+                    self.decoded = None;
+                    return last;
+                }
+            }
+        }
+    }
+}
