@@ -23,12 +23,17 @@ const WRONG_USAGE: u8 = 2;
 
 /// Convert, inspect and compact Apache Hive's storage formats, with no JVM or cluster
 #[derive(Parser)]
-#[command(name = "hformat", version, max_term_width = 100, after_help = "\
+#[command(
+    name = "hformat",
+    version,
+    max_term_width = 100,
+    after_help = "\
 Formats: text, sequencefile, rcfile, orc, avro, parquet, csv, tsv, jsonl, arrow
 
 Examples:
   hformat cat sales.orc --limit 10
-  hformat convert warehouse/sales sales.parquet --ddl sales.sql")]
+  hformat convert warehouse/sales sales.parquet --ddl sales.sql"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -38,7 +38,8 @@ impl Status {
         let (running, stopped) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                let style = ProgressStyle::with_template("{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left");
+                let style =
+                    ProgressStyle::with_template("{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left");
                 let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
                 while stopped.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
                     let (done, total) = self.context.progress.bytes();
@@ -65,7 +66,8 @@ impl Status {
             say(&format!("note: {note}"));
         }
         for Finding { column, fate, count: number } in self.context.report.findings() {
-            let (place, unit) = if column.is_empty() { (column, "rows") } else { (format!("column `{column}`: "), "values") };
+            let (place, unit) =
+                if column.is_empty() { (column, "rows") } else { (format!("column `{column}`: "), "values") };
             say(&format!("warning: {place}{unit} that {fate}: {}", count(number)));
         }
     }

@@ -78,7 +78,8 @@ impl Writing {
 
     fn options(&self, scan: &Scan, name: &str) -> Result<WriteOptions> {
         let (context, table) = (&scan.0.context, self.table.clone().unwrap_or_default());
-        let mut options = WriteOptions { properties: table.properties, report: context.report.clone(), ..self.options.clone() };
+        let mut options =
+            WriteOptions { properties: table.properties, report: context.report.clone(), ..self.options.clone() };
         options.properties.extend(self.options.properties.iter());
         options.profile = self.profile.unwrap_or(if self.table.is_some() { Profile::Hive3 } else { options.profile });
         if let Some(serde) = self.serde.as_ref().or(table.serde.as_ref()) {
@@ -130,7 +131,13 @@ impl Scan {
         Ok((target, self.0.map_rows(adapt)))
     }
 
-    fn write(&self, sink: Sink, format: &dyn OutputFormat, writing: &Writing, options: &WriteOptions) -> Result<Summary> {
+    fn write(
+        &self,
+        sink: Sink,
+        format: &dyn OutputFormat,
+        writing: &Writing,
+        options: &WriteOptions,
+    ) -> Result<Summary> {
         let (schema, rows) = self.rows_for(writing, options)?;
         let bytes = Arc::new(AtomicU64::new(0));
         let output = format.create(Box::new(CountingSink(sink, bytes.clone())), &schema, options)?;

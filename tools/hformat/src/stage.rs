@@ -27,7 +27,8 @@ fn exists() -> Error {
 fn resolve(target: &Path) -> io::Result<PathBuf> {
     target.canonicalize().or_else(|error| {
         let target = std::path::absolute(target)?;
-        let (parent, name) = target.parent().zip(target.file_name()).filter(|_| error.kind() == io::ErrorKind::NotFound).ok_or(error)?;
+        let (parent, name) =
+            target.parent().zip(target.file_name()).filter(|_| error.kind() == io::ErrorKind::NotFound).ok_or(error)?;
         Ok(parent.canonicalize()?.join(name))
     })
 }
@@ -37,12 +38,18 @@ impl Staged {
         let target = resolve(target)?;
         let overlaps = |input: PathBuf| input.starts_with(&target) || target.starts_with(&input);
         if let Some(input) = inputs.iter().find(|input| input.canonicalize().is_ok_and(overlaps)) {
-            return Err(Error::usage(format!("the output overlaps the input {}", input.display()), "write somewhere else"));
+            return Err(Error::usage(
+                format!("the output overlaps the input {}", input.display()),
+                "write somewhere else",
+            ));
         }
         match fs::metadata(&target) {
             Ok(found) if if is_folder { !found.is_dir() } else { !found.is_file() } => {
                 let wanted = if is_folder { "a folder" } else { "a file" };
-                return Err(Error::usage(format!("the output is {wanted}, and this is not one"), "choose another name"));
+                return Err(Error::usage(
+                    format!("the output is {wanted}, and this is not one"),
+                    "choose another name",
+                ));
             }
             Ok(_) if !replace => return Err(exists()),
             _ => {}

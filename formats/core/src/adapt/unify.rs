@@ -11,7 +11,9 @@ fn unify_fields(left: &[Field], right: &[Field], prefix: &str) -> Result<Vec<Fie
     let mut fields = left.to_vec();
     for field in right {
         match Field::position(left, &field.name) {
-            Some(index) => fields[index].ty = unify_types(&left[index].ty, &field.ty, &format!("{prefix}{}", field.name))?,
+            Some(index) => {
+                fields[index].ty = unify_types(&left[index].ty, &field.ty, &format!("{prefix}{}", field.name))?
+            }
             None => fields.push(field.clone()),
         }
     }
@@ -47,9 +49,13 @@ fn unify_types(left: &HiveType, right: &HiveType, name: &str) -> Result<HiveType
         (TimestampLocalTz(left), TimestampLocalTz(right)) => Some(TimestampLocalTz(finer(*left, *right))),
         (Varchar(left), Varchar(right)) => Some(Varchar(*left.max(right))),
         (Char(left), Char(right)) => Some(Char(*left.max(right))),
-        (Float | Double | TinyInt | SmallInt | Int, Float | Double) | (Float | Double, TinyInt | SmallInt | Int) => Some(Double),
+        (Float | Double | TinyInt | SmallInt | Int, Float | Double) | (Float | Double, TinyInt | SmallInt | Int) => {
+            Some(Double)
+        }
         _ if left.is_text() && right.is_text() => Some(String),
-        _ if left.is_integer() && right.is_integer() => Some(if digits(left) > digits(right) { left } else { right }.clone()),
+        _ if left.is_integer() && right.is_integer() => {
+            Some(if digits(left) > digits(right) { left } else { right }.clone())
+        }
         _ => digits(left).zip(digits(right)).and_then(|(left, right)| {
             let scale = left.1.max(right.1);
             HiveType::decimal((left.0.max(right.0) + scale).into(), scale.into()).ok()

@@ -67,21 +67,26 @@ impl Cat {
 }
 
 fn cells<'a>(schema: &Schema, batch: &'a RecordBatch) -> impl Iterator<Item = Vec<String>> + use<'a> {
-    let printers: Vec<_> = schema.iter().zip(batch.columns()).map(|(field, array)| Printer::new(&field.ty, array)).collect();
+    let printers: Vec<_> =
+        schema.iter().zip(batch.columns()).map(|(field, array)| Printer::new(&field.ty, array)).collect();
     (0..batch.num_rows()).map(move |row| printers.iter().map(|printer| escaped(&printer.show(row))).collect())
 }
 
 fn print_table(scan: &Scan) -> Result<ExitCode> {
     let (schema, mut batches) = (scan.schema(), scan.batches());
     let (mut first, mut rows) = (Vec::new(), 0);
-    while rows < MEASURED_ROWS && let Some(batch) = batches.next().transpose()? {
+    while rows < MEASURED_ROWS
+        && let Some(batch) = batches.next().transpose()?
+    {
         rows += batch.num_rows();
         first.push(batch);
     }
     let header: Vec<String> = schema.iter().map(|field| escaped(&field.name)).collect();
     let measured = first.iter().flat_map(|batch| cells(schema, batch)).take(MEASURED_ROWS).chain([header.clone()]);
-    let is_number = |ty: &HiveType| ty.is_integer() || matches!(ty, HiveType::Float | HiveType::Double | HiveType::Decimal { .. });
-    let grid = Grid::fitting(&measured.collect::<Vec<_>>(), schema.iter().map(|it| is_number(&it.ty)).collect(), WIDEST);
+    let is_number =
+        |ty: &HiveType| ty.is_integer() || matches!(ty, HiveType::Float | HiveType::Double | HiveType::Decimal { .. });
+    let grid =
+        Grid::fitting(&measured.collect::<Vec<_>>(), schema.iter().map(|it| is_number(&it.ty)).collect(), WIDEST);
     let mut text = String::new();
     grid.write_row(&mut text, &header);
     grid.write_rule(&mut text);

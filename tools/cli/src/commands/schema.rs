@@ -35,9 +35,10 @@ impl Schema {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let scan = context.scan(&[&self.input], &self.reading.build(Purpose::Show)?)?;
         let text = match self.notation {
-            Notation::Hive => format!("{:?}", scan.table()),
+            Notation::Hive => scan.table().to_string(),
             Notation::Json => {
-                let columns = scan.schema().iter().map(|field| json!({"name": field.name, "type": field.ty.to_string()}));
+                let columns =
+                    scan.schema().iter().map(|field| json!({"name": field.name, "type": field.ty.to_string()}));
                 format!("{:#}", json!({"columns": columns.collect::<Vec<_>>()}))
             }
         };

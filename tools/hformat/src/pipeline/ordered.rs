@@ -130,7 +130,8 @@ impl<T: Send + 'static> Iterator for Ordered<T> {
     fn next(&mut self) -> Option<Result<T>> {
         let mut state = self.0.lock();
         while !(state.abandoned || state.fed && state.slots.is_empty()) {
-            let (item, done) = state.slots.front_mut().map_or((None, false), |slot| (slot.ready.pop_front(), slot.done));
+            let (item, done) =
+                state.slots.front_mut().map_or((None, false), |slot| (slot.ready.pop_front(), slot.done));
             if let Some(item) = item {
                 state.held -= item.as_ref().map_or(0, |(_, weight)| *weight);
                 state.abandoned = item.is_err();
@@ -197,7 +198,8 @@ mod tests {
     use crate::Context;
 
     fn workers(threads: usize) -> Workers {
-        Workers::start(&Context { threads: threads.try_into().unwrap(), memory: Some(100), ..Context::default() }).unwrap()
+        Workers::start(&Context { threads: threads.try_into().unwrap(), memory: Some(100), ..Context::default() })
+            .unwrap()
     }
 
     #[test]

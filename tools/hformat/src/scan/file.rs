@@ -53,7 +53,8 @@ impl Plan {
         let open = self.open(index)?;
         let reader = open.reader;
         // Columns that were gathered from the files were matched by name.
-        let matching = if self.opener.options.schema.is_some() { reader.column_matching() } else { ColumnMatching::ByName };
+        let matching =
+            if self.opener.options.schema.is_some() { reader.column_matching() } else { ColumnMatching::ByName };
         self.note_differences(&*reader, matching)?;
         let adapter = Adapter::new(reader.schema(), matching, &self.table.columns, &self.decoded)?
             .widening_floats_as_text(reader.widens_floats_as_text() && self.opener.options.schema.is_some());

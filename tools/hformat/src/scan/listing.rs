@@ -20,7 +20,10 @@ pub(crate) struct InputFile {
 
 #[derive(Debug)]
 enum Place {
-    Disk { path: PathBuf, modified: Option<SystemTime> },
+    Disk {
+        path: PathBuf,
+        modified: Option<SystemTime>,
+    },
     /// A pipe's bytes, kept in a temporary file because readers seek.
     Spooled(MemorySource),
 }
@@ -65,7 +68,9 @@ fn visible_files(folder: &Path) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name().as_encoded_bytes().starts_with(b"_") {
+        if entry.file_name().as_encoded_bytes().starts_with(b".")
+            || entry.file_name().as_encoded_bytes().starts_with(b"_")
+        {
             continue;
         }
         let path = entry.path();

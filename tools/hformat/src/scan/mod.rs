@@ -83,7 +83,8 @@ impl Scan {
         let exporter = Exporter::new(self.schema(), &options)?;
         let schema = exporter.schema().clone();
         let batches = self.0.map_rows(move |batch| exporter.export(&batch));
-        let batches = batches.map(|rows| rows.map(|rows| rows.batch).map_err(|it| ArrowError::ExternalError(it.into())));
+        let batches =
+            batches.map(|rows| rows.map(|rows| rows.batch).map_err(|it| ArrowError::ExternalError(it.into())));
         Ok(RecordBatchIterator::new(batches, schema))
     }
 

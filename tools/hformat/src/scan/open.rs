@@ -26,7 +26,10 @@ pub(crate) struct Opener {
 
 /// Hive's text may hold control characters and any encoding, but no binary format starts without a zero or a bad byte.
 fn is_plain_text(head: &[u8]) -> bool {
-    !head.contains(&0) && str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none())
+    const SHORTEST: usize = 8;
+    head.len() >= SHORTEST
+        && !head.contains(&0)
+        && str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none())
 }
 
 impl Opener {
@@ -59,7 +62,9 @@ impl Opener {
 
     /// A partition written before `SET FILEFORMAT` does not use the table's SerDe.
     fn options_for(&self, format: &str) -> ReadOptions {
-        let serves = |declared: &str| declared == format || ROW_CONTAINERS.contains(&declared) && ROW_CONTAINERS.contains(&format);
+        let serves = |declared: &str| {
+            declared == format || ROW_CONTAINERS.contains(&declared) && ROW_CONTAINERS.contains(&format)
+        };
         let serde = self.options.serde.clone().filter(|_| self.declared.as_ref().is_none_or(|it| serves(it.name())));
         ReadOptions { serde, ..self.options.clone() }
     }
@@ -67,7 +72,10 @@ impl Opener {
     fn open_unnamed(&self, file: &InputFile) -> Result<OpenFile> {
         let source = file.open()?;
         let open = |format: &Arc<dyn InputFormat>| {
-            Ok(OpenFile { format: format.name(), reader: format.open(source.clone(), &self.options_for(format.name()))? })
+            Ok(OpenFile {
+                format: format.name(),
+                reader: format.open(source.clone(), &self.options_for(format.name()))?,
+            })
         };
         if let Some(format) = &self.forced {
             return open(format);
@@ -75,7 +83,7 @@ impl Opener {
         let head = source.read(0..source.size().min(HEAD_SIZE))?;
         match self.registry.input_by_magic(&head).as_ref().map(open) {
             // Text may start with the letters of a magic, as "ORCHARD" does.
-            Some(Err(_)) if is_plain_text(&head) && self.options.schema.is_some() && head.contains(&b'\n') => {
+            Some(Err(_)) if is_plain_text(&head) && self.declared.as_ref().is_none_or(|it| it.name() == "text") => {
                 open(&self.format_without_magic(&file.name, &head)?)
             }
             Some(opened) => opened,

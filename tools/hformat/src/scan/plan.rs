@@ -95,7 +95,9 @@ impl Plan {
                 let (found, first) = (open.reader.schema(), &self.files[0].name);
                 columns = Some(match columns {
                     Some(so_far) => unify(&so_far, found).map_err(|error| {
-                        let remedy = format!("pass --ddl to say how to read both\n  from {first} on: {so_far}\n  this file: {found}");
+                        let remedy = format!(
+                            "pass --ddl to say how to read both\n  from {first} on: {so_far}\n  this file: {found}"
+                        );
                         error.with_remedy(remedy).in_file(&file.name)
                     })?,
                     None => found.clone(),

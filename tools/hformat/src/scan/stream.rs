@@ -56,7 +56,8 @@ impl Decoder {
         let opened = iter::once_with(move || {
             let scan = Arc::new(self.plan.scan_file(file)?);
             let splits = scan.splits()?;
-            Ok(splits.map(move |split| split.map_or_else(|it| failure(file, it), |it| self.decode(file, scan.clone(), it))))
+            Ok(splits
+                .map(move |split| split.map_or_else(|it| failure(file, it), |it| self.decode(file, scan.clone(), it))))
         });
         opened.flat_map(move |opened| -> Box<dyn Iterator<Item = Items> + Send> {
             match opened {
@@ -71,7 +72,9 @@ impl Decoder {
         if self.plan.files[files.start].size >= SMALL_FILE {
             return Box::new(self.splits(files.start).map(job));
         }
-        Box::new(iter::once_with(move || job(Box::new(files.flat_map(move |file| self.clone().splits(file).flatten())))))
+        Box::new(iter::once_with(move || {
+            job(Box::new(files.flat_map(move |file| self.clone().splits(file).flatten())))
+        }))
     }
 }
 
