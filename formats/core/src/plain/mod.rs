@@ -23,4 +23,6 @@ mod tests;
 pub use export::Exporter;
 pub use import::import;
 pub use schema::hive_schema;
-pub use stored::{Clock, big_endian_decimal, decimal_bytes, keep_valid, timestamp_unit, within_precision};
+pub use stored::{
+    Clock, big_endian_decimal, decimal_bytes, keep_valid, spark_calendar, timestamp_unit, within_precision,
+};

@@ -239,3 +239,15 @@ pub fn big_endian_decimal(bytes: &[u8]) -> i128 {
 pub fn decimal_bytes(value: i128) -> usize {
     (128 - (value ^ (value >> 127)).leading_zeros() as usize) / 8 + 1
 }
+
+/// The calendar of a file whose metadata (`get`) says that Spark wrote it: hybrid before the version `proleptic_from`,
+/// and since then only if the file has `legacy_key`.
+pub fn spark_calendar<'a>(
+    get: impl Fn(&str) -> Option<&'a str>,
+    legacy_key: &str,
+    proleptic_from: (u32, u32),
+) -> Option<Calendar> {
+    let mut version = get("org.apache.spark.version")?.split('.').map(|part| part.parse().unwrap_or(0));
+    let is_old = (version.next()?, version.next()?) < proleptic_from;
+    Some(if is_old || get(legacy_key).is_some() { Calendar::Hybrid } else { Calendar::Proleptic })
+}
