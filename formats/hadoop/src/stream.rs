@@ -36,6 +36,9 @@ const CLASSES: [(&str, Codec); 12] = [
     ("io.sensesecure.hadoop.xz.XZCodec", Codec::Xz),
 ];
 
+/// The table property that names the codec to write, as `--compression` does.
+pub const CODEC_PROPERTY: &str = "compression";
+
 /// Hadoop reads a raw block into a buffer of 256 KiB, which must also hold one that grew.
 const FRAME_SIZE: usize = 192 << 10;
 /// Hadoop's buffer can be configured, but not sensibly past this.
