@@ -200,8 +200,11 @@ impl Suite {
             if files[0].rewrite_key().is_some() {
                 let merged = Buffer::default();
                 let mut output = files[0].rewriter(Box::new(merged.clone())).unwrap();
-                let read = |reader| read_batches(reader, &ReadRequest::new(all_columns(&schema))).unwrap();
-                output.writer.append(output.encoder.encode(&readers.map(read).concat()).unwrap()).unwrap();
+                let read = |index: usize| {
+                    let reader = files[index].reader_for_rewriting().unwrap_or(readers[index].clone());
+                    read_batches(reader, &ReadRequest::new(all_columns(&schema))).unwrap()
+                };
+                output.writer.append(output.encoder.encode(&[0, 1, 2].map(read).concat()).unwrap()).unwrap();
                 output.writer.finish().unwrap();
                 check(merged, "rewritten");
             }

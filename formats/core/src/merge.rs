@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Chunk, Error, FileWriter, Output, Result, Sink};
+use crate::{Chunk, Error, FileReader, FileWriter, Output, Result, Sink};
 
 /// Stored rows, not decoded.
 pub struct RawChunk {
@@ -40,6 +40,11 @@ pub trait Mergeable: Send + Sync {
     /// The mean stored size of the file's stripes or row groups. Small ones are rewritten, not copied.
     fn stripe_size(&self) -> u64 {
         u64::MAX
+    }
+
+    /// The reader whose batches [`Self::rewriter`] takes, if not the usual one: it may leave days and zones as stored.
+    fn reader_for_rewriting(&self) -> Option<Arc<dyn FileReader>> {
+        None
     }
 
     /// Starts a file with this one's codec, exact types, zone and calendar, bloom-filter columns and metadata.
