@@ -9,14 +9,27 @@
 //!
 //! Later in the file, -1 as an `i32` and the same 16 bytes mark a place where a reader may start.
 
-use std::hash::{BuildHasher, RandomState};
+use std::{
+    hash::{BuildHasher, RandomState},
+    ops::Range,
+};
 
-use hformat_core::{Codec, Error, Properties, Result};
+use bytes::Bytes;
+use hformat_core::{
+    Chunk, Codec, Error, FileWriter, Properties, Result, Sink, WriteOptions,
+    describe::Description,
+    serde::{SerDe, Serializer},
+};
 
 use crate::{Cursor, Input, stream, vint};
 
 const SYNC_ESCAPE: [u8; 4] = [0xFF; 4];
 const MAX_METADATA_PAIRS: usize = 1 << 20;
+
+/// The metadata key under which a file names its SerDe's class. Hive's own files do not.
+pub const SERDE_KEY: &str = "serialization.lib";
+/// How the properties start that become a new file's metadata.
+const METADATA_PREFIX: &str = "metadata.";
 
 /// The most bytes that a record, a block's buffer or a column of a row group may inflate to.
 pub const MAX_PLAIN_SIZE: usize = 1 << 30;
@@ -67,6 +80,27 @@ impl Header {
         Self { codec, metadata, sync: SyncMarker((high << 64 | low).to_be_bytes()) }
     }
 
+    /// The header of a new file whose records come from this SerDe.
+    pub fn for_records(codec: Codec, serde: &dyn SerDe, serializer: &dyn Serializer, options: &WriteOptions) -> Self {
+        let given = options.properties.iter().filter_map(|(key, it)| Some((key.strip_prefix(METADATA_PREFIX)?, it)));
+        let mut metadata: Properties = given.collect();
+        metadata.extend(serializer.metadata().iter());
+        metadata.extend(serde.class_names().first().map(|&class| (SERDE_KEY, class)));
+        Self::new(codec, metadata)
+    }
+
+    /// What two files must share to be merged without decoding.
+    pub fn copy_key(&self) -> String {
+        self.metadata.iter().fold(format!("codec={}", self.codec), |text, (key, it)| format!("{text}; {key}={it:?}"))
+    }
+
+    /// The codec and the metadata, after the format's own `facts`.
+    pub fn describe(&self, mut facts: Vec<(&'static str, String)>) -> Description {
+        facts.push(("codec", self.codec.to_string()));
+        let metadata = self.metadata.iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+        Description { facts, metadata, ..Default::default() }
+    }
+
     /// Reads it.
     pub fn read(input: &mut Cursor, compressed: bool) -> Result<Self> {
         let codec = if compressed { stream::codec_of_class(&input.text()?)? } else { Codec::None };
@@ -88,5 +122,59 @@ impl Header {
             vint::write_prefixed(out, text.as_bytes());
         }
         out.extend_from_slice(&self.sync.0);
+    }
+}
+
+/// Cuts `rows` rows into blocks of about `size` bytes. `end` gives the bytes up to the end of a row.
+pub fn blocks(rows: usize, size: usize, end: impl Fn(usize) -> usize) -> impl Iterator<Item = Range<usize>> {
+    let mut first = 0_usize;
+    std::iter::from_fn(move || {
+        let full = first.checked_sub(1).map_or(0, &end).saturating_add(size);
+        let (mut low, mut high) = (first, rows.checked_sub(1).filter(|&last| last >= first)?);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if end(middle) < full { (middle + 1, high) } else { (low, middle) };
+        }
+        Some(std::mem::replace(&mut first, low + 1)..first)
+    })
+}
+
+/// Appends a length as a big-endian `i32`, if readers would take it.
+pub fn write_length(out: &mut Vec<u8>, length: usize) -> Result<()> {
+    if length > MAX_PLAIN_SIZE {
+        return Err(Error::limit("the size of a record or row group", length, MAX_PLAIN_SIZE));
+    }
+    out.extend((length as u32).to_be_bytes());
+    Ok(())
+}
+
+/// Writes runs of stored rows from other files (`Vec<Bytes>`), each after this file's own sync marker.
+pub struct Copier {
+    sink: Sink,
+    sync: SyncMarker,
+}
+
+impl Copier {
+    /// Starts a file with the `front` of its format's header, and the rest like `model`.
+    pub fn start(mut sink: Sink, mut front: Vec<u8>, model: &Header) -> Result<Box<dyn FileWriter>> {
+        let header = Header::new(model.codec, model.metadata.clone());
+        header.write(&mut front);
+        sink.write_all(&front)?;
+        Ok(Box::new(Self { sink, sync: header.sync }))
+    }
+}
+
+impl FileWriter for Copier {
+    fn append(&mut self, chunk: Chunk) -> Result<()> {
+        let mut out = Vec::new();
+        for run in chunk.into_payload::<Vec<Bytes>>()? {
+            self.sync.write(&mut out);
+            out.extend_from_slice(&run);
+        }
+        Ok(self.sink.write_all(&out)?)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        Ok(self.sink.flush()?)
     }
 }
