@@ -1,0 +1,113 @@
+//! Splits text into records with `csv-core`, and keeps what that drops: blank lines, and which cells were quoted.
+
+use csv_core::{ReadFieldResult, ReaderBuilder};
+use hformat_core::{Error, ErrorKind, Result, literal::quoted};
+use hformat_hadoop::lines::last_line_end;
+use memchr::{memchr, memchr_iter};
+
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub text: &'a [u8],
+    pub is_quoted: bool,
+}
+
+pub struct Records<'a> {
+    pub rest: &'a [u8],
+    parser: csv_core::Reader,
+    /// The current record's cells end to end, and where each ends and whether it was quoted.
+    text: Vec<u8>,
+    ends: Vec<(usize, bool)>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(text: &'a [u8], delimiter: u8) -> Self {
+        let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
+        // The parser drops a byte order mark from the first thing that it reads, but these are not a file's start.
+        parser.read_field(b"\n", &mut [0]);
+        Self { rest: text, parser, text: vec![0; 1024], ends: Vec::new() }
+    }
+
+    /// Moves to the next record, if there is one. A blank line is a record of one empty cell.
+    pub fn advance(&mut self) -> Result<bool> {
+        self.ends.clear();
+        let before = self.rest;
+        match self.rest {
+            [] => return Ok(false),
+            [b'\r' | b'\n', rest @ ..] => (self.rest, ()) = (rest, self.ends.push((0, false))),
+            _ => while !self.read_cell()? {},
+        }
+        if before[before.len() - self.rest.len() - 1] == b'\r' {
+            self.rest = self.rest.strip_prefix(b"\n").unwrap_or(self.rest);
+        }
+        Ok(true)
+    }
+
+    /// Gives whether the cell ends its record.
+    #[inline]
+    fn read_cell(&mut self) -> Result<bool> {
+        let (raw, start) = (self.rest, self.ends.last().map_or(0, |(end, _)| *end));
+        let mut end = start;
+        let (is_last, terminator) = loop {
+            let (result, read, written) = self.parser.read_field(self.rest, &mut self.text[end..]);
+            (self.rest, end) = (&self.rest[read..], end + written);
+            match result {
+                ReadFieldResult::Field { record_end } => break (record_end, read.min(1)),
+                ReadFieldResult::End => break (true, 0),
+                ReadFieldResult::OutputFull => self.text.resize(2 * self.text.len(), 0),
+                ReadFieldResult::InputEmpty => (),
+            }
+        };
+        let raw = &raw[..raw.len() - self.rest.len() - terminator];
+        let is_quoted = raw.first() == Some(&b'"');
+        // The parser accepts anything, and would take the rest of the file for a cell that is never closed.
+        if is_quoted
+            && !(raw.ends_with(b"\"")
+                && raw.len() == end - start + 2 + memchr_iter(b'"', &self.text[start..end]).count())
+        {
+            let error = Error::new(
+                ErrorKind::Corrupt,
+                format!("the cell {} opens a quote and does not end with one", quoted(raw)),
+            );
+            return Err(error.with_remedy(
+                "close the quote, and double each quote inside a cell; for text that has no quoting, use --from text",
+            ));
+        }
+        self.ends.push((end, is_quoted));
+        Ok(is_last)
+    }
+
+    pub fn width(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline]
+    pub fn cell(&self, index: usize) -> Option<Cell<'_>> {
+        let (start, &(end, is_quoted)) = (index.checked_sub(1).and_then(|at| self.ends.get(at)), self.ends.get(index)?);
+        Some(Cell { text: &self.text[start.map_or(0, |(end, _)| *end)..end], is_quoted })
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        (0..self.width()).filter_map(|index| self.cell(index))
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.width() == 1 && self.cells().all(|cell| !cell.is_quoted && cell.text.trim_ascii().is_empty())
+    }
+}
+
+/// Where the last whole record ends, in text that starts with one. A quote opens a cell only at the cell's start.
+pub fn last_record_end(text: &[u8], delimiter: u8) -> Option<usize> {
+    let (mut unquoted, mut at) = (Vec::new(), 0);
+    let mut start = Some(0);
+    while let Some(quote) = memchr(b'"', &text[at..]).map(|found| at + found) {
+        at = quote + 1;
+        // Straight after a closing quote, another is an escaped one, and the cell goes on.
+        if start == Some(quote) || [delimiter, b'\n', b'\r'].contains(&text[quote - 1]) {
+            unquoted.extend(start.map(|start| start..quote));
+            start = memchr(b'"', &text[at..]).map(|found| at + found + 1);
+            at = start.unwrap_or(text.len());
+        }
+    }
+    unquoted.extend(start.map(|start| start..text.len()));
+    unquoted.into_iter().rev().find_map(|part| Some(part.start + last_line_end(&text[part])?))
+}
