@@ -30,7 +30,7 @@ pub fn compress(compression: Compression, input: &[u8], out: &mut Vec<u8>) -> Re
         Codec::None => out.extend_from_slice(input),
         Codec::Snappy => encoder::snappy(input, out)?,
         Codec::Lz4 => encoder::lz4(input, out)?,
-        Codec::Lzo => encoder::lzo(input, out)?,
+        Codec::Lzo => crate::lzo::compress(input, out),
         codec => encoder::stream(stream_kind(codec)?, compression.level, input, out)?,
     }
     Ok(())

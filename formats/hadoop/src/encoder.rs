@@ -22,7 +22,6 @@ thread_local! {
     static FLATE: RefCell<Option<(Kind, u32, Compress)>> = const { RefCell::new(None) };
     static ZSTD: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
     static SNAPPY: RefCell<snap::raw::Encoder> = RefCell::new(snap::raw::Encoder::new());
-    static LZO: RefCell<Box<lzokay::compress::Dict>> = RefCell::new(lzokay::compress::Dict::new());
 }
 
 fn failed(why: impl fmt::Display) -> Error {
@@ -96,15 +95,4 @@ pub(crate) fn snappy(input: &[u8], out: &mut Vec<u8>) -> Result<()> {
 pub(crate) fn lz4(input: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let room = lz4_flex::block::get_maximum_output_size(input.len());
     append(out, room, |end| lz4_flex::block::compress_into(input, end)).map_err(failed)
-}
-
-pub(crate) fn lzo(input: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    if input.is_empty() {
-        // Only the end mark: lzokay would put a run of no literals before it, which no decoder takes.
-        out.extend_from_slice(&[0x11, 0, 0]);
-        return Ok(());
-    }
-    let room = lzokay::compress::compress_worst_size(input.len());
-    LZO.with_borrow_mut(|lzo| append(out, room, |end| lzokay::compress::compress_no_alloc(input, end, lzo)))
-        .map_err(failed)
 }

@@ -9,6 +9,7 @@ mod cursor;
 mod decoder;
 mod encoder;
 pub mod lines;
+mod lzo;
 mod lzop;
 pub mod stream;
 pub mod vint;
