@@ -35,7 +35,8 @@ impl Kind {
     /// With no types to go by: binary if any early cell is not text.
     pub(crate) fn of_untyped(group: &Group, codec: Codec) -> Result<Self> {
         let is_text = |cell: &[u8]| {
-            let is_small_number = matches!(cell, [0..=8 | 11..=31] | [0, ..]);
+            // A nested text value may be just its separator, 2 or 3.
+            let is_small_number = matches!(cell, [1 | 4..=8 | 11..=31] | [0, ..]);
             !is_small_number && str::from_utf8(cell).is_ok()
         };
         for column in group.columns.iter().take(64) {

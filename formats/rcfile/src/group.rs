@@ -139,29 +139,27 @@ impl Cells {
 
     /// Replaces `spans` with those of the next `count` cells.
     pub(crate) fn next(&mut self, count: usize, spans: &mut Vec<Cell>) -> Result<()> {
+        const STEP: usize = 4;
         let (mut lengths, mut offset, mut length) = (&self.lengths[..], u64::from(self.offset), u64::from(self.length));
-        spans.clear();
-        spans.resize(count, 0..0);
-        let mut repeats = self.repeats;
-        for span in spans {
-            // Runs are short in most columns, so the usual step has no branch that depends on them.
-            let first = lengths.first().map_or(i8::MIN, |&byte| byte as i8);
-            let reads = repeats == 0;
-            if reads & ((first < -112) | (first == -1)) {
-                while repeats == 0 {
-                    match vint::take(&mut lengths).ok_or_else(mismatch)? {
-                        new @ 0.. => (length, repeats) = ((new as u64).min(u32::MAX.into()), 1),
-                        run => repeats = !run as usize,
-                    }
-                }
-            } else {
-                length = select_unpredictable(reads & (first >= 0), first as u64, length);
-                repeats = select_unpredictable(reads, (!first).max(1) as usize, repeats);
-                lengths = &lengths[usize::from(reads)..];
+        let (mut repeats, mut filled) = (self.repeats, 0);
+        spans.resize(count + STEP, 0..0);
+        while filled < count {
+            if repeats == 0 {
+                let token = vint::take(&mut lengths).ok_or_else(mismatch)?;
+                length = select_unpredictable(token >= 0, (token as u64).min(u32::MAX.into()), length);
+                repeats = select_unpredictable(token >= 0, 1, !token as usize);
             }
-            *span = offset as u32..(offset + length) as u32;
-            (offset, repeats) = (offset + length, repeats - 1);
+            // Most runs are short, so writing a few cells too many saves a branch on their length.
+            let (run, mut start) = (repeats.min(count - filled), offset as u32);
+            for some in spans[filled..][..run.next_multiple_of(STEP)].as_chunks_mut::<STEP>().0 {
+                for span in some {
+                    *span = start..start.wrapping_add(length as u32);
+                    start = span.end;
+                }
+            }
+            (offset, repeats, filled) = (offset + length * run as u64, repeats - run, filled + run);
         }
+        spans.truncate(count);
         if offset > self.data.len() as u64 {
             return Err(mismatch());
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use hformat_core::{
-    Chunk, Codec, ColumnMatching, Error, FileReader, FileWriter, HiveType, ReadOptions, ReadRequest, Result, Schema,
-    Sink, Source, Split, Splits, column,
+    Chunk, Codec, ColumnMatching, Error, Field, FileReader, FileWriter, HiveType, ReadOptions, ReadRequest, Result,
+    Schema, Sink, Source, Split, Splits, column,
     describe::{ColumnDescription, Description, StripeDescription},
     merge::{Mergeable, RawChunk, RawChunks},
     predicate::Predicate,
@@ -185,7 +185,8 @@ impl FileReader for Reader {
     fn describe(&self, _predicate: Option<&Predicate>) -> Result<Description> {
         let mut description =
             self.header.describe(vec![("header", if self.has_old_magic { "SEQ" } else { "RCF" }.into())]);
-        let column = |field: &hformat_core::Field| ColumnDescription {
+        description.facts.push(("serde", self.serde(&Vec::from_iter(0..self.schema.len()))?.name().to_owned()));
+        let column = |field: &Field| ColumnDescription {
             name: field.name.clone(),
             ty: field.ty.clone(),
             encodings: Vec::new(),

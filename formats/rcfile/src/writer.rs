@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
 use hformat_core::{
-    AppendWriter, Chunk, ChunkEncoder, Codec, Compression, Error, Output, Result, Schema, Sink, WriteOptions,
+    AppendWriter, Chunk, ChunkEncoder, Codec, Compression, Error, Output, Profile, Result, Schema, Sink, WriteOptions,
     serde::{Layout, Serializer, each_batch},
 };
 use hformat_hadoop::{
@@ -15,9 +15,9 @@ use hformat_lazy_binary::LazyBinary;
 
 use crate::{COLUMNS_KEY, MAGIC, group::write_lengths};
 
-const CODECS: [Codec; 9] = {
+const CODECS: [Codec; 8] = {
     use Codec::*;
-    [Snappy, None, Deflate, Gzip, Lz4, Zstd, Lzo, Lzop, Bzip2]
+    [Snappy, None, Deflate, Gzip, Lz4, Zstd, Lzo, Bzip2]
 };
 
 pub(crate) fn create(sink: Sink, schema: &Schema, options: &WriteOptions) -> Result<Output> {
@@ -29,7 +29,7 @@ pub(crate) fn create(sink: Sink, schema: &Schema, options: &WriteOptions) -> Res
     let compression = options.choose_compression("rcfile", stream::CODEC_PROPERTY, &CODECS)?;
     if compression.codec == Codec::Bzip2 {
         let cause = "Hive reads an RCFile in bzip2 as having no rows";
-        if matches!(options.profile, hformat_core::Profile::Hive2 | hformat_core::Profile::Hive3) {
+        if matches!(options.profile, Profile::Hive2 | Profile::Hive3) {
             return Err(Error::usage(cause, "choose another codec"));
         }
         options.report.note(cause);

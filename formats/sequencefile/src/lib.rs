@@ -29,8 +29,8 @@ impl InputFormat for SequenceFile {
     }
 
     fn recognises(&self, head: &[u8]) -> bool {
-        // The first RCFiles had this magic too.
-        matches!(head, [b'S', b'E', b'Q', 1..=6, _, class @ ..] if !class.starts_with(b"org.apache.hadoop.hive.ql.io.RCFile$"))
+        // The first RCFiles had this magic too, and a row of text may start with SEQ and one of the first separators.
+        matches!(head, [b'S', b'E', b'Q', 4..=6, _, class @ ..] if !class.starts_with(b"org.apache.hadoop.hive.ql.io.RCFile$"))
     }
 
     fn open(&self, source: Arc<dyn Source>, options: &ReadOptions) -> Result<Arc<dyn FileReader>> {

@@ -13,7 +13,7 @@ use hformat_core::{
 };
 use hformat_hadoop::{
     Cursor,
-    container::{Copier, SERDE_KEY},
+    container::{Copier, SERDE_KEY, SyncMarker},
 };
 use hformat_lazy_binary::{LazyBinary, recorded_options};
 use hformat_lazy_simple::Delimited;
@@ -123,7 +123,7 @@ impl Reader {
         rows: Option<&Arc<dyn Deserializer>>,
     ) -> Result<Batches> {
         let Some(deserializer) = rows else { return Ok(Box::new(std::iter::once(self.pairs(run, request)))) };
-        let is_first = run.offset <= self.start.position() + hformat_hadoop::container::SyncMarker::SIZE as u64;
+        let is_first = run.offset <= self.start.position() + SyncMarker::SIZE as u64;
         let [_, mut values] = self.framing.unpack(run, request.split_size, false)?;
         self.classes[1].strip_lengths(&mut values)?;
         if is_first && request.split_size >= SAMPLE_SIZE {
@@ -184,6 +184,7 @@ impl FileReader for Reader {
             ("value class", framing.value_class.clone()),
             ("compression type", self.mode().to_owned()),
         ]);
+        description.facts.extend(self.serde.iter().map(|serde| ("serde", serde.name().to_owned())));
         // Records are not grouped, so all of them count as one block.
         while let Some(run) = framing.next_run(&mut input, if framing.in_blocks { 1 } else { 64 << 20 }, false)? {
             let end = run.offset + run.data.len() as u64;

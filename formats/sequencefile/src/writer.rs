@@ -15,9 +15,9 @@ use hformat_lazy_simple::Delimited;
 
 use crate::{frame::Framing, writable};
 
-const CODECS: [Codec; 9] = {
+const CODECS: [Codec; 8] = {
     use Codec::*;
-    [Snappy, None, Deflate, Gzip, Bzip2, Lz4, Zstd, Lzo, Lzop]
+    [Snappy, None, Deflate, Gzip, Bzip2, Lz4, Zstd, Lzo]
 };
 const TYPE_PROPERTIES: [&str; 3] = [
     "io.seqfile.compression.type",

@@ -9,11 +9,16 @@ use crate::Margins;
 
 /// Each line of `text`, without its end.
 pub(crate) fn lines(text: &[u8]) -> Vec<Range<u32>> {
+    const PIECE: usize = 128 << 10;
     let (mut spans, mut start) = (Vec::with_capacity(text.len() / 64), 0);
-    for at in memchr::memchr2_iter(b'\n', b'\r', text) {
-        if at >= start {
-            spans.push(start as u32..at as u32);
-            start = at + 1 + usize::from(text[at] == b'\r' && text.get(at + 1) == Some(&b'\n'));
+    // The search for a CR never pauses, so it brings each piece into cache faster than the one for LFs would.
+    for (piece, base) in text.chunks(PIECE).zip((0..).step_by(PIECE)) {
+        let other = if memchr::memchr(b'\r', piece).is_some() { b'\r' } else { b'\n' };
+        for at in memchr::memchr2_iter(b'\n', other, piece).map(|at| base + at) {
+            if at >= start {
+                spans.push(start as u32..at as u32);
+                start = at + 1 + usize::from(text[at] == b'\r' && text.get(at + 1) == Some(&b'\n'));
+            }
         }
     }
     if start < text.len() {

@@ -165,11 +165,11 @@ impl Writer {
     /// What stands for an empty value in a cell, where nothing would mean NULL.
     #[cold]
     fn empty_cell(&self, row: usize) -> Result<&'static [u8]> {
-        let (field, for_hive) = (&self.schema[0], matches!(self.options.profile, Profile::Hive2 | Profile::Hive3));
+        let field = &self.schema[0];
         match field.ty {
             HiveType::Char(_) => return Ok(b" "),
             HiveType::String => return Ok(EMPTY_STRING),
-            HiveType::Varchar(_) if !for_hive => return Ok(EMPTY_STRING),
+            // Trino gives an empty varchar that cell too, but Hive and Spark read it as a character.
             _ => (),
         }
         self.options.losses(&field.name).admit(row, "were empty and became NULL", || {
