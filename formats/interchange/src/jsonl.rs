@@ -127,8 +127,12 @@ impl Shape {
             }
             Peek::Object => {
                 let (fields, mut likely) = (self.fields.get_or_insert_default(), None);
-                while let Some(key) =
-                    if likely.is_none() { json.next_object_bytes() } else { json.next_key_bytes() }.ok()?
+                while let Some(key) = if likely.is_none() {
+                    json.next_object().map(|key| key.map(str::as_bytes))
+                } else {
+                    json.next_key().map(|key| key.map(str::as_bytes))
+                }
+                .ok()?
                 {
                     let at = Some(likely.unwrap_or(0))
                         .filter(|&at| fields.get_index(at).is_some_and(|(known, _)| known == key));

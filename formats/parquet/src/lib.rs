@@ -13,6 +13,7 @@ mod encoding;
 mod page;
 mod provenance;
 mod read;
+mod schema;
 mod thrift;
 mod write;
 

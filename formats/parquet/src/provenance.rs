@@ -35,7 +35,7 @@ impl<'a> Provenance<'a> {
         self.get(key).map(|flag| if flag.eq_ignore_ascii_case("true") { Calendar::Proleptic } else { Calendar::Hybrid })
     }
 
-    fn is_java(&self) -> bool {
+    pub fn is_java(&self) -> bool {
         self.file.created_by().is_some_and(|writer| writer.starts_with(JAVA_WRITER))
     }
 

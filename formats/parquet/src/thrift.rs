@@ -4,18 +4,19 @@ use hformat_core::{Error, Result};
 
 use crate::encoding::{read_varint, unzigzag, write_varint, zigzag};
 
-const TRUE: u8 = 1;
-const FALSE: u8 = 2;
+pub const STOP: u8 = 0;
+pub const TRUE: u8 = 1;
+pub const FALSE: u8 = 2;
 const BYTE: u8 = 3;
 const I16: u8 = 4;
 const I32: u8 = 5;
-const I64: u8 = 6;
+pub const I64: u8 = 6;
 const DOUBLE: u8 = 7;
-const BINARY: u8 = 8;
+pub const BINARY: u8 = 8;
 const LIST: u8 = 9;
 const SET: u8 = 10;
 const MAP: u8 = 11;
-const STRUCT: u8 = 12;
+pub const STRUCT: u8 = 12;
 
 const MAX_DEPTH: usize = 32;
 
@@ -114,7 +115,27 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Appends the first fields of a struct, which are all i32 and numbered from 1.
+/// Appends a struct's next field, which is a list of this `kind`.
+pub fn write_list<T>(
+    out: &mut Vec<u8>,
+    kind: u8,
+    items: impl ExactSizeIterator<Item = T>,
+    write: impl Fn(&mut Vec<u8>, T),
+) {
+    out.extend_from_slice(&[1 << 4 | LIST, (items.len().min(15) as u8) << 4 | kind]);
+    if items.len() >= 15 {
+        write_varint(out, items.len() as u64);
+    }
+    items.for_each(|item| write(out, item));
+}
+
+/// Appends a struct's next field, which is an i64.
+pub fn write_long(out: &mut Vec<u8>, value: i64) {
+    out.push(1 << 4 | I64);
+    write_varint(out, zigzag(value));
+}
+
+/// Appends a struct's next fields, which are all i32.
 pub fn write_integers(out: &mut Vec<u8>, values: &[i32]) {
     for &value in values {
         out.push(1 << 4 | I32);
@@ -126,5 +147,5 @@ pub fn write_integers(out: &mut Vec<u8>, values: &[i32]) {
 pub fn write_last_struct(out: &mut Vec<u8>, step: u8, values: &[i32]) {
     out.push(step << 4 | STRUCT);
     write_integers(out, values);
-    out.extend_from_slice(&[0, 0]);
+    out.extend_from_slice(&[STOP, STOP]);
 }

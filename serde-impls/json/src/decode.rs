@@ -132,13 +132,13 @@ impl<'a> Parser<'a> {
             (_, Column::Array(out)) if openx => {
                 self.value(peek, &node.children[0], &mut out.children[0]).map(|()| out.end_value())?
             }
-            (Peek::String, Column::Bytes(out)) if self.rules.raw_binary => out.push(self.json.known_bytes()?),
+            (Peek::String, Column::Bytes(out)) if self.rules.raw_binary => out.push(self.json.known_str()?.as_bytes()),
             (Peek::String, column) => {
-                let start = self.json.current_index();
-                if let Err(fate) = scalar::push(column, &node.ty, self.json.known_bytes()?) {
-                    let raw = self.json.slice_to_current(start);
-                    self.reject(node, fate, &raw[1..raw.len() - 1])?;
-                }
+                // Text with no escapes is taken as it is, and its UTF-8 is checked with the rest of the column.
+                let raw = self.raw(peek)?;
+                let mut json = jiter(raw);
+                let text = if raw.contains(&b'\\') { json.known_str()?.as_bytes() } else { &raw[1..raw.len() - 1] };
+                scalar::push(column, &node.ty, text).or_else(|fate| self.reject(node, fate, text))?;
             }
             (_, column) => {
                 let raw = self.raw(peek)?;
@@ -162,7 +162,11 @@ impl<'a> Parser<'a> {
             return Ok(superseded);
         }
         let mut json = jiter(&self.text[self.json.current_index()..]);
-        while let Some(key) = if superseded.is_empty() { json.next_object_bytes()? } else { json.next_key_bytes()? } {
+        while let Some(key) = if superseded.is_empty() {
+            json.next_object()?.map(str::as_bytes)
+        } else {
+            json.next_key()?.map(str::as_bytes)
+        } {
             if let Some(earlier) = identity(key).and_then(|it| last.insert(it, superseded.len())) {
                 superseded[earlier] = true;
                 let problem = || (format!("the key {} is repeated", quoted(key)), "correct the data".to_owned());
@@ -189,8 +193,8 @@ impl<'a> Parser<'a> {
         let (mut likely, mut filled) = (0, 0);
         for position in 0.. {
             let field = match (peek, position) {
-                (Peek::Object, 0) => self.json.next_object_bytes()?.map(|key| node.keys.find(key, likely)),
-                (Peek::Object, _) => self.json.next_key_bytes()?.map(|key| node.keys.find(key, likely)),
+                (Peek::Object, 0) => self.json.next_object()?.map(str::as_bytes).map(|key| node.keys.find(key, likely)),
+                (Peek::Object, _) => self.json.next_key()?.map(str::as_bytes).map(|key| node.keys.find(key, likely)),
                 (_, 0) => self.json.known_array()?.map(|_| Some(0)),
                 _ => self.json.array_step()?.map(|_| Some(position)),
             };
@@ -221,9 +225,11 @@ impl<'a> Parser<'a> {
     fn entries(&mut self, node: &Node, out: &mut ListBuilder) -> Result<(), Stop> {
         let (superseded, key_node) = (self.superseded(node, |key| Some(key.to_vec()))?, &node.children[0]);
         let (mut hashes, mut text) = (Vec::new(), Vec::new());
-        while let Some(key) =
-            if hashes.is_empty() { self.json.next_object_bytes()? } else { self.json.next_key_bytes()? }
-        {
+        while let Some(key) = if hashes.is_empty() {
+            self.json.next_object()?.map(str::as_bytes)
+        } else {
+            self.json.next_key()?.map(str::as_bytes)
+        } {
             key.clone_into(&mut text);
             hashes.push(FixedState::default().hash_one(key));
             // A key may not be NULL, so one that is not text is tried out first.
@@ -276,7 +282,7 @@ impl<'a> Parser<'a> {
     fn union(&mut self, peek: Peek, raw: &'a [u8], node: &Node, column: &mut Column) -> Result<(), Stop> {
         let chosen = if self.rules.dialect == Dialect::OpenX {
             let mut json = jiter(raw);
-            let text = if peek == Peek::String { json.next_bytes()? } else { raw };
+            let text = if peek == Peek::String { json.next_str()?.as_bytes() } else { raw };
             let fits = |branch: &Node| match (peek, &branch.ty) {
                 (Peek::Array, ty) => matches!(ty, HiveType::Array(_)),
                 (Peek::Object, ty) => matches!(ty, HiveType::Map(..) | HiveType::Struct(_)),
@@ -297,7 +303,13 @@ impl<'a> Parser<'a> {
 
 fn tagged(raw: &[u8]) -> Option<(usize, &[u8])> {
     let (mut json, mut members) = (jiter(raw), Vec::new());
-    while let Some(key) = if members.is_empty() { json.next_object_bytes() } else { json.next_key_bytes() }.ok()? {
+    while let Some(key) = if members.is_empty() {
+        json.next_object().map(|key| key.map(str::as_bytes))
+    } else {
+        json.next_key().map(|key| key.map(str::as_bytes))
+    }
+    .ok()?
+    {
         let (key, start) = (key.to_vec(), json.current_index());
         json.next_skip().ok()?;
         members.push((key, json.slice_to_current(start).trim_ascii()));

@@ -4,11 +4,8 @@ use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use hformat_core::{HiveType, ReadOptions, Result, column};
 
-use super::{
-    cursor::Entries,
-    leaf::Leaf,
-    schema::{Level, Node},
-};
+use super::{cursor::Entries, leaf::Leaf};
+use crate::schema::{Level, Node};
 
 impl Entries {
     /// Which of a node's values are not NULL, and how many it has.

@@ -1,7 +1,7 @@
 //! Finds the footer, and checks what `parquet` would otherwise take on trust.
 
 use hformat_core::{Error, MAX_NESTING, Result, Source};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 
 use crate::{ENCRYPTED_MAGIC, MAGIC, from_library, thrift};
 
@@ -24,7 +24,11 @@ pub fn read(source: &dyn Source) -> Result<ParquetMetaData> {
         return Err(Error::limit("the footer's size", size, MAX_FOOTER_SIZE));
     }
     let footer = source.read(end - size..end)?;
-    let decoded = check(&footer).and_then(|()| ParquetMetaDataReader::decode_metadata(&footer).map_err(from_library));
+    // Row groups that are copied keep their counts of pages by encoding.
+    let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
+    let decoded = check(&footer).and_then(|()| {
+        ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&options)).map_err(from_library)
+    });
     decoded.map_err(|error| error.within("the footer").at_byte(end - size))
 }
 

@@ -12,11 +12,11 @@ use hformat_core::{
 };
 use parquet::{basic::Type as Physical, schema::types::ColumnDescriptor};
 
-use super::{
+use super::values::{ByteValues, Layout, Values};
+use crate::{
+    JULIAN_EPOCH,
     schema::{Node, is_unsigned},
-    values::{ByteValues, Layout, Values},
 };
-use crate::{JULIAN_EPOCH, provenance::Provenance};
 
 pub struct Leaf {
     /// Its place among the file's leaves.
@@ -26,8 +26,8 @@ pub struct Leaf {
     pub layout: Layout,
     pub max_repetition: u16,
     pub max_definition: u16,
-    unsigned: bool,
-    clock: Clock,
+    pub unsigned: bool,
+    pub clock: Clock,
 }
 
 fn primitive<T: ArrowPrimitiveType>(values: Vec<impl ArrowNativeType>, nulls: Option<NullBuffer>) -> ArrayRef {
@@ -47,7 +47,7 @@ pub fn spread<T: Copy + Default>(values: Vec<T>, nulls: Option<&NullBuffer>) -> 
 }
 
 impl Leaf {
-    pub fn new(node: &Node, column: &ColumnDescriptor, provenance: &Provenance<'_>) -> Result<Self> {
+    pub fn new(node: &Node, column: &ColumnDescriptor, clock: Clock) -> Result<Self> {
         let width = column.type_length().max(0) as usize;
         let layout = match (column.physical_type(), &node.ty) {
             (Physical::BOOLEAN, _) => Layout::Boolean,
@@ -58,10 +58,6 @@ impl Leaf {
             _ if width == 0 => return Err(Error::corrupt("a fixed-length column has no length")),
             (_, HiveType::Decimal { .. }) => Layout::BigEndian(width),
             _ => Layout::FixedBytes(width),
-        };
-        let clock = match layout {
-            Layout::Int96 => provenance.int96_clock(matches!(node.ty, HiveType::Timestamp(_)))?,
-            _ => provenance.clock(),
         };
         Ok(Self {
             index: node.leaves.start,

@@ -3,28 +3,44 @@
 mod assemble;
 mod chunk;
 mod cursor;
+mod describe;
 mod footer;
 mod leaf;
+mod merge;
 mod row_group;
-mod schema;
+mod skip;
+mod statistics;
 mod values;
 
 use std::sync::Arc;
 
-use hformat_core::{Error, FileReader, ReadOptions, ReadRequest, Result, Schema, Source, Splits};
-use parquet::file::metadata::ParquetMetaData;
+use hformat_core::{
+    Error, FileReader, HiveType, ReadOptions, ReadRequest, Result, Schema, Source, Splits,
+    describe::{Claims, Description},
+    merge::Mergeable,
+    plain::Clock,
+    predicate::Predicate,
+};
+use parquet::{basic::Type as Physical, file::metadata::ParquetMetaData};
 
-use self::{leaf::Leaf, row_group::RowGroup, schema::Node};
-use crate::provenance::{HIVE_TYPE, Provenance};
+pub use self::chunk::Location;
+use self::{leaf::Leaf, row_group::RowGroup, skip::Filter};
+use crate::{
+    provenance::{HIVE_TYPE, Provenance},
+    schema::{self, Node},
+};
 
+#[derive(Clone)]
 pub struct Reader {
     source: Arc<dyn Source>,
     options: ReadOptions,
-    metadata: ParquetMetaData,
+    metadata: Arc<ParquetMetaData>,
     schema: Schema,
     /// One a column.
-    nodes: Vec<Node>,
+    nodes: Arc<[Node]>,
     rows: u64,
+    /// Whether days and times are left in the file's own calendar and zone.
+    as_stored: bool,
 }
 
 /// What one request reads.
@@ -47,15 +63,33 @@ impl Reader {
         let add = |sum: u64, rows: i64| sum.checked_add(rows.try_into().ok()?);
         let rows = metadata.row_groups().iter().map(|group| group.num_rows()).try_fold(0, add);
         let rows = rows.ok_or_else(|| Error::corrupt("a row group has an impossible number of rows"))?;
-        Ok(Self { source, options: options.clone(), metadata, schema: fields.into(), nodes, rows })
+        let (metadata, nodes) = (metadata.into(), nodes.into());
+        Ok(Self { source, options: options.clone(), metadata, schema: fields.into(), nodes, rows, as_stored: false })
     }
 
-    fn leaf(&self, node: &Node) -> Result<Leaf> {
+    /// A leaf whose `values` will be read, or else only its statistics. INT96 has none, and so then needs no zone.
+    fn leaf(&self, node: &Node, values: bool) -> Result<Leaf> {
         let file = self.metadata.file_metadata();
-        let provenance = Provenance { file, options: &self.options };
-        Leaf::new(node, &file.schema_descr().column(node.leaves.start), &provenance)
-            .map_err(|error| error.in_column(&node.path))
+        let (column, provenance) =
+            (file.schema_descr().column(node.leaves.start), Provenance { file, options: &self.options });
+        let clock = match column.physical_type() {
+            _ if self.as_stored => Ok(Clock::default()),
+            Physical::INT96 if values => provenance.int96_clock(matches!(node.ty, HiveType::Timestamp(_))),
+            Physical::INT32 | Physical::INT64 => Ok(provenance.clock()),
+            _ => Ok(Clock::default()),
+        };
+        clock.and_then(|clock| Leaf::new(node, &column, clock)).map_err(|error| error.in_column(&node.path))
     }
+}
+
+/// The items of each result that has some, and the errors of the others.
+fn flattened<T, I: IntoIterator<Item = T>>(
+    results: impl Iterator<Item = Result<I>>,
+) -> impl Iterator<Item = Result<T>> {
+    results.flat_map(|result| {
+        let error = result.as_ref().err().cloned();
+        result.into_iter().flatten().map(Ok).chain(error.map(Err))
+    })
 }
 
 impl FileReader for Reader {
@@ -70,22 +104,39 @@ impl FileReader for Reader {
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
         let leaves = request.columns.iter().flat_map(|&column| self.nodes[column].leaf_nodes());
         let scan = Arc::new(Scan {
-            leaves: leaves.map(|node| self.leaf(node).map(Arc::new)).collect::<Result<_>>()?,
+            leaves: leaves.map(|node| self.leaf(node, true).map(Arc::new)).collect::<Result<_>>()?,
             columns: request.columns.clone(),
             schema: self.schema.project(&request.columns),
             split_size: request.split_size,
             file: self.clone(),
         });
-        Ok(Box::new((0..self.metadata.num_row_groups()).flat_map(move |index| -> Splits {
+        let filter = request.predicate.clone().map(|predicate| Filter::new(&self, predicate));
+        Ok(Box::new(flattened((0..self.metadata.num_row_groups()).map(move |index| {
             let group = self.metadata.row_group(index);
-            let all = 0..group.num_rows() as usize;
-            if all.is_empty() {
-                return Box::new(std::iter::empty());
-            }
-            match RowGroup::open(scan.clone(), group, &[all]) {
-                Ok(group) => Box::new(group.into_splits()),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            }
-        })))
+            let wanted = match (&filter, group.num_rows() as usize) {
+                (_, 0) => Vec::new(),
+                (Some(filter), _) => filter.select(&self, group)?.0,
+                (None, rows) => std::iter::once(0..rows).collect(),
+            };
+            let opened = (!wanted.is_empty()).then(|| RowGroup::open(scan.clone(), group, &wanted)).transpose()?;
+            Ok(opened.into_iter().flat_map(RowGroup::into_splits))
+        }))))
+    }
+
+    fn describe(&self, predicate: Option<&Predicate>) -> Result<Description> {
+        self.description(predicate)
+    }
+
+    fn claims(self: Arc<Self>) -> Result<Claims> {
+        let mut end = 0;
+        Ok(Box::new(flattened((0..self.metadata.num_row_groups()).map(move |index| {
+            let first = end;
+            end += self.metadata.row_group(index).num_rows() as u64;
+            self.claims_of(index, first)
+        }))))
+    }
+
+    fn mergeable(self: Arc<Self>) -> Result<Arc<dyn Mergeable>> {
+        Ok(self)
     }
 }

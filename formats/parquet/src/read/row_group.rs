@@ -108,11 +108,11 @@ impl RowGroup {
         Ok(Self { scan, rows, pieces, columns, stored_bytes })
     }
 
-    pub fn into_splits(self) -> impl Iterator<Item = Result<Split>> {
+    pub fn into_splits(self) -> impl Iterator<Item = Split> {
         let (count, group) = (self.pieces.len(), Arc::new(self));
         (0..count).map(move |piece| {
             let group = group.clone();
-            Ok(Split::single(group.stored_bytes / count as u64, move || group.read(piece)))
+            Split::single(group.stored_bytes / count as u64, move || group.read(piece))
         })
     }
 

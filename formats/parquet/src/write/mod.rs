@@ -2,8 +2,9 @@
 
 mod bloom;
 mod column;
-mod file;
+mod footer;
 mod numbers;
+mod row_group;
 mod schema;
 mod shred;
 mod statistics;
@@ -20,15 +21,20 @@ use hformat_core::{
 use parquet::{
     basic::Type as Physical,
     file::metadata::{FileMetaData, KeyValue},
-    schema::types::SchemaDescriptor,
+    schema::types::{ColumnDescPtr, SchemaDescriptor},
 };
 
+pub use self::footer::{File, Group, Indexed, RawGroup};
 use self::{
     column::{Column, Draft},
     schema::is_for_hive,
     shred::{Clocks, Shredder, Shreds},
 };
-use crate::{codec::PageCodec, provenance};
+use crate::{
+    codec::PageCodec,
+    provenance,
+    schema::{Node, columns as nodes_of},
+};
 
 const DEFAULT_ROW_GROUP_SIZE: u64 = 64 << 20;
 const DEFAULT_FALSE_POSITIVES: f64 = 0.01;
@@ -36,12 +42,21 @@ const DEFAULT_FALSE_POSITIVES: f64 = 0.01;
 const MAX_PAGE_ROWS: usize = 48 << 10;
 
 struct Encoder {
-    schema: Schema,
+    /// One a top-level column.
+    nodes: Vec<Node>,
     options: WriteOptions,
     clocks: Clocks,
+    /// One a leaf.
     columns: Vec<Column>,
-    /// How many of those leaves each top-level column has.
-    leaf_counts: Vec<usize>,
+}
+
+/// How pages are encoded.
+pub struct Style {
+    pub codec: PageCodec,
+    /// Whether the encodings that Parquet 2.0 added may be used.
+    pub deltas: bool,
+    /// The leaves that get bloom filters, ascending.
+    pub filtered_leaves: Vec<usize>,
 }
 
 /// An encoded chunk of rows.
@@ -53,18 +68,62 @@ struct Pages {
 
 pub fn create(sink: Sink, schema: &Schema, options: &WriteOptions) -> Result<Output> {
     let descriptor = Arc::new(SchemaDescriptor::new(schema::root(schema, options)?));
-    let columns = columns(schema, &descriptor, options)?;
-    let mut leaf_counts = vec![0; schema.len()];
-    (0..columns.len()).for_each(|leaf| leaf_counts[descriptor.get_column_root_idx(leaf)] += 1);
-    let (clocks, file) = describe(schema, descriptor, options);
-    let size =
-        options.stripe_size.or(options.properties.parsed("parquet.block.size")?).unwrap_or(DEFAULT_ROW_GROUP_SIZE);
-    let encoder = Arc::new(Encoder { schema: schema.clone(), options: options.clone(), clocks, columns, leaf_counts });
-    let writer = Box::new(file::Writer::start(sink, encoder.clone(), file, size as usize)?);
+    let style = choose_style(schema, &descriptor, options)?;
+    let (clocks, footer) = describe(schema, descriptor, options);
+    start(sink, footer, schema, &style, clocks, options)
+}
+
+/// Starts a file with the schema and metadata of another, for its values as they are stored.
+pub fn create_like(sink: Sink, other: &FileMetaData, is_java: bool, style: &Style) -> Result<Output> {
+    let footer = FileMetaData::new(
+        1,
+        0,
+        Some(created_by(is_java)),
+        other.key_value_metadata().cloned(),
+        other.schema_descr_ptr(),
+        None,
+    );
+    start(sink, footer, &[], style, Clocks::default(), &WriteOptions::default())
+}
+
+fn start(
+    sink: Sink,
+    footer: FileMetaData,
+    hints: &[hformat_core::Field],
+    style: &Style,
+    clocks: Clocks,
+    options: &WriteOptions,
+) -> Result<Output> {
+    let properties = &options.properties;
+    let dictionary =
+        properties.get("parquet.enable.dictionary").is_none() || properties.flag("parquet.enable.dictionary");
+    let rate = properties.parsed("parquet.bloom.filter.fpp")?.unwrap_or(DEFAULT_FALSE_POSITIVES);
+    if !(rate > 0.0 && rate < 1.0) {
+        return Err(Error::usage(format!("`parquet.bloom.filter.fpp` is {rate}"), "use a rate between 0 and 1"));
+    }
+    let size = options.stripe_size.or(properties.parsed("parquet.block.size")?).unwrap_or(DEFAULT_ROW_GROUP_SIZE);
+    let column = |(leaf, descriptor): (usize, &ColumnDescPtr)| {
+        let bloom = style.filtered_leaves.binary_search(&leaf).is_ok().then_some(rate);
+        Column { descriptor: descriptor.clone(), codec: style.codec, dictionary, deltas: style.deltas, bloom }
+    };
+    let columns = footer.schema_descr().columns().iter().enumerate().map(column).collect();
+    let encoder = Arc::new(Encoder {
+        nodes: nodes_of(footer.schema(), hints, true)?.1,
+        options: options.clone(),
+        clocks,
+        columns,
+    });
+    let writer = Box::new(row_group::Writer::new(File::start(sink, footer)?, encoder.clone(), size as usize));
     Ok(Output { encoder, writer })
 }
 
-fn columns(schema: &Schema, descriptor: &SchemaDescriptor, options: &WriteOptions) -> Result<Vec<Column>> {
+/// Hive shifts INT96 to its own zone only if the writer is of Java's family.
+fn created_by(is_java: bool) -> String {
+    let family = if is_java { format!("{}-", provenance::JAVA_WRITER) } else { String::new() };
+    format!("{family}hformat version {0} (build {0})", env!("CARGO_PKG_VERSION"))
+}
+
+fn choose_style(schema: &Schema, descriptor: &SchemaDescriptor, options: &WriteOptions) -> Result<Style> {
     let (codec, properties) = (PageCodec::choose(options)?, &options.properties);
     let deltas = match properties.get("parquet.writer.version").map(str::to_lowercase).as_deref() {
         None => !is_for_hive(options),
@@ -72,22 +131,15 @@ fn columns(schema: &Schema, descriptor: &SchemaDescriptor, options: &WriteOption
         Some("v2" | "parquet_2_0") => true,
         Some(other) => return Err(Error::usage(format!("`parquet.writer.version` is `{other}`"), "use v1 or v2")),
     };
-    let dictionary =
-        properties.get("parquet.enable.dictionary").is_none() || properties.flag("parquet.enable.dictionary");
-    let rate = properties.parsed("parquet.bloom.filter.fpp")?.unwrap_or(DEFAULT_FALSE_POSITIVES);
-    if !(rate > 0.0 && rate < 1.0) {
-        return Err(Error::usage(format!("`parquet.bloom.filter.fpp` is {rate}"), "use a rate between 0 and 1"));
-    }
     let listed = properties.get("parquet.bloom.filter.columns").into_iter().flat_map(|names| names.split(','));
     let names =
         options.bloom_filter.iter().map(String::as_str).chain(listed.map(str::trim).filter(|name| !name.is_empty()));
     let filtered = names.map(|name| schema.index_of(name)).collect::<Result<Vec<_>>>()?;
-    let column = |leaf| {
-        let can_filter = descriptor.column(leaf).physical_type() != Physical::BOOLEAN;
-        let bloom = (can_filter && filtered.contains(&descriptor.get_column_root_idx(leaf))).then_some(rate);
-        Column { descriptor: descriptor.column(leaf), codec, dictionary, deltas, bloom }
+    let is_filtered = |&leaf: &usize| {
+        descriptor.column(leaf).physical_type() != Physical::BOOLEAN
+            && filtered.contains(&descriptor.get_column_root_idx(leaf))
     };
-    Ok((0..descriptor.num_columns()).map(column).collect())
+    Ok(Style { codec, deltas, filtered_leaves: (0..descriptor.num_columns()).filter(is_filtered).collect() })
 }
 
 /// Chooses the zone and calendars, and makes the footer that records them.
@@ -110,9 +162,7 @@ fn describe(schema: &Schema, descriptor: Arc<SchemaDescriptor>, options: &WriteO
         pairs.push((provenance::HIVE_TYPE, schema.to_string()));
     }
     let pairs = pairs.into_iter().map(|(key, value)| KeyValue::new(key.to_owned(), value)).collect();
-    // Hive takes other writers' INT96 as it stands, which is right unless it was shifted to a zone.
-    let family = if zone.is_utc() { String::new() } else { format!("{}-", provenance::JAVA_WRITER) };
-    let created_by = format!("{family}hformat version {0} (build {0})", env!("CARGO_PKG_VERSION"));
+    let created_by = created_by(!zone.is_utc());
     (
         Clocks { usual: clock(hive2), int96_wall, int96_instant },
         FileMetaData::new(1, 0, Some(created_by), Some(pairs), descriptor, None),
@@ -145,16 +195,16 @@ impl ChunkEncoder for Encoder {
         for start in (0..rows).step_by(page_rows) {
             let end = rows.min(start + page_rows);
             let (parts, mut leaves) = (parts(batches, start, end), self.columns.iter().zip(&mut drafts));
-            for (index, field) in self.schema.iter().enumerate() {
-                let mut shreds: Vec<Shreds> = (0..self.leaf_counts[index]).map(|_| Shreds::default()).collect();
+            for (index, node) in self.nodes.iter().enumerate() {
+                let mut shreds: Vec<Shreds> = node.leaves.clone().map(|_| Shreds::default()).collect();
                 for (before, part) in &parts {
                     let mut shredder =
                         Shredder { options: &self.options, clocks: &self.clocks, leaves: shreds.iter_mut() };
-                    let shredded = shredder.column(&field.name, &field.ty, part.column(index));
+                    let shredded = shredder.column(node, part.column(index));
                     shredded.map_err(|error| error.map_row(|row| row + *before as u64))?;
                 }
                 for (shreds, (column, drafts)) in shreds.iter().zip(&mut leaves) {
-                    drafts.push(column.draft(shreds, end - start).map_err(|error| error.in_column(&field.name))?);
+                    drafts.push(column.draft(shreds, end - start).map_err(|error| error.in_column(&node.path))?);
                 }
             }
         }

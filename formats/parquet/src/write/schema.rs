@@ -19,7 +19,7 @@ pub fn is_for_hive(options: &WriteOptions) -> bool {
 }
 
 /// The unit of a timestamp column, or `None` for INT96.
-pub fn stored_unit(declared: Option<TimeUnit>, options: &WriteOptions) -> Result<Option<TimeUnit>> {
+fn stored_unit(declared: Option<TimeUnit>, options: &WriteOptions) -> Result<Option<TimeUnit>> {
     match options.timestamps {
         Some(TimestampStorage::Int96) => Ok(None),
         None if is_for_hive(options) => Ok(None),
@@ -28,7 +28,7 @@ pub fn stored_unit(declared: Option<TimeUnit>, options: &WriteOptions) -> Result
 }
 
 /// The members of the struct that stands in for a union, as in Trino and Spark.
-pub fn union_members(branches: &[HiveType]) -> Vec<Field> {
+fn union_members(branches: &[HiveType]) -> Vec<Field> {
     let branches = branches.iter().enumerate().map(|(tag, ty)| Field::new(format!("field{tag}"), ty.clone()));
     [Field::new("tag", HiveType::TinyInt)].into_iter().chain(branches).collect()
 }

@@ -6,8 +6,10 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Int8Array, cast::AsArray,
 use arrow_buffer::NullBuffer;
 use hformat_core::{HiveType, Result, WriteOptions, column, plain::Clock};
 
-use super::schema::{stored_unit, union_members};
-use crate::JULIAN_EPOCH;
+use crate::{
+    JULIAN_EPOCH,
+    schema::{Level, Node},
+};
 
 /// One leaf's part of a page. Its values go in whichever list suits its type, without the NULLs.
 #[derive(Default)]
@@ -28,15 +30,6 @@ pub struct Levels {
     pub definition: Vec<u16>,
 }
 
-/// The greatest levels so far.
-#[derive(Clone, Copy, Default)]
-struct Depth {
-    repetition: u16,
-    definition: u16,
-    /// Entries defined this far reach the array at hand, one for each of its slots.
-    slot: u16,
-}
-
 /// How each kind of column stores dates and times.
 #[derive(Default)]
 pub struct Clocks {
@@ -54,28 +47,27 @@ pub struct Shredder<'a> {
 
 impl Levels {
     /// Goes into an optional field. Below a NULL struct everything is NULL, so adding is enough.
-    fn define(&mut self, present: Option<&NullBuffer>, depth: Depth) {
+    fn define(&mut self, present: Option<&NullBuffer>, slot: Level) {
         match present {
-            None if depth.repetition == 0 => self.definition.iter_mut().for_each(|level| *level += 1),
-            Some(present) if depth.repetition == 0 => present.valid_indices().for_each(|at| self.definition[at] += 1),
-            None => self.definition.iter_mut().for_each(|level| *level += u16::from(*level >= depth.slot)),
+            None if slot.repetition == 0 => self.definition.iter_mut().for_each(|level| *level += 1),
+            Some(present) if slot.repetition == 0 => present.valid_indices().for_each(|at| self.definition[at] += 1),
+            None => self.definition.iter_mut().for_each(|level| *level += u16::from(*level >= slot.definition)),
             Some(present) => {
-                let slots = self.definition.iter_mut().filter(|level| **level >= depth.slot);
+                let slots = self.definition.iter_mut().filter(|level| **level >= slot.definition);
                 slots.zip(present).for_each(|(level, present)| *level += u16::from(present));
             }
         }
     }
 
     /// Goes into a repeated field, whose slots have these offsets.
-    fn repeat(&self, offsets: &[i32], depth: Depth) -> Self {
+    fn repeat(&self, offsets: &[i32], slot: Level, element: Level) -> Self {
         let most = self.definition.len() + offsets[offsets.len() - 1] as usize;
-        let mut inner =
-            Self { repetition: vec![depth.repetition + 1; most], definition: vec![depth.definition + 1; most] };
+        let mut inner = Self { repetition: vec![element.repetition; most], definition: vec![element.definition; most] };
         let (mut lengths, mut len) = (offsets.windows(2).map(|pair| (pair[1] - pair[0]) as usize), 0);
         for (at, &defined) in self.definition.iter().enumerate() {
-            let elements = if defined >= depth.slot { lengths.next().unwrap_or(0) } else { 0 };
+            let elements = if defined >= slot.definition { lengths.next().unwrap_or(0) } else { 0 };
             inner.repetition[len] = self.repetition.get(at).copied().unwrap_or(0);
-            inner.definition[len] = if elements == 0 { defined } else { depth.definition + 1 };
+            inner.definition[len] = if elements == 0 { defined } else { element.definition };
             len += elements.max(1);
         }
         inner.repetition.truncate(len);
@@ -107,49 +99,35 @@ fn push_integers<A: ArrowPrimitiveType, T: From<A::Native>>(out: &mut Vec<T>, ar
 
 impl Shredder<'_> {
     /// Adds a top-level column's rows to its leaves.
-    pub fn column(&mut self, name: &str, ty: &HiveType, array: &ArrayRef) -> Result<()> {
-        let levels = Levels { repetition: Vec::new(), definition: vec![0; array.len()] };
-        self.optional(name, ty, array, levels, Depth::default())
+    pub fn column(&mut self, node: &Node, array: &ArrayRef) -> Result<()> {
+        self.visit(node, array, Levels { repetition: Vec::new(), definition: vec![0; array.len()] }, 0)
     }
 
-    fn optional(
-        &mut self,
-        path: &str,
-        ty: &HiveType,
-        array: &ArrayRef,
-        mut levels: Levels,
-        depth: Depth,
-    ) -> Result<()> {
-        levels.define(column::presence(array).as_ref(), depth);
-        self.required(path, ty, array, levels, Depth { definition: depth.definition + 1, ..depth })
-    }
-
-    fn required(&mut self, path: &str, ty: &HiveType, array: &ArrayRef, levels: Levels, depth: Depth) -> Result<()> {
-        let mut members = |fields: &[hformat_core::Field], arrays: &[ArrayRef]| {
-            fields.iter().zip(arrays).try_for_each(|(field, array)| {
-                self.optional(&format!("{path}.{}", field.name), &field.ty, array, levels.clone(), depth)
-            })
+    /// `defined` is the greatest definition level so far.
+    fn visit(&mut self, node: &Node, array: &ArrayRef, mut levels: Levels, defined: u16) -> Result<()> {
+        if node.defined > defined {
+            levels.define(column::presence(array).as_ref(), node.slot);
+        }
+        let mut visit_children = |arrays: &[ArrayRef], levels: Levels, defined| {
+            node.children
+                .iter()
+                .zip(arrays)
+                .try_for_each(|(child, array)| self.visit(child, array, levels.clone(), defined))
         };
-        match ty {
-            HiveType::Struct(fields) => members(fields, array.as_struct().columns()),
-            HiveType::Union(branches) => {
-                let union = array.as_union();
+        match (&node.ty, array.as_union_opt()) {
+            (HiveType::Struct(_), None) => visit_children(array.as_struct().columns(), levels, node.defined),
+            (HiveType::Struct(members), Some(union)) => {
                 let mut arrays: Vec<ArrayRef> =
                     vec![Arc::new(Int8Array::new(union.type_ids().clone(), column::presence(array)))];
-                arrays.extend((0..branches.len()).map(|tag| union.child(tag as i8).clone()));
-                members(&union_members(branches), &arrays)
+                arrays.extend((0..members.len() - 1).map(|tag| union.child(tag as i8).clone()));
+                visit_children(&arrays, levels, node.defined)
             }
-            HiveType::Array(_) | HiveType::Map(..) => {
-                let (offsets, arrays) = column::entries(array);
-                let (levels, definition) = (levels.repeat(&offsets, depth), depth.definition + 1);
-                let depth = Depth { repetition: depth.repetition + 1, definition, slot: definition };
-                ty.children().into_iter().zip(&arrays).try_for_each(|((name, ty), array)| {
-                    let visit = if name == "key" { Self::required } else { Self::optional };
-                    visit(self, &format!("{path}.{name}"), ty, array, levels.clone(), depth)
-                        .map_err(|error| error.in_list(&offsets))
-                })
+            (HiveType::Array(_) | HiveType::Map(..), _) => {
+                let ((offsets, arrays), element) = (column::entries(array), node.children[0].slot);
+                visit_children(&arrays, levels.repeat(&offsets, node.slot, element), element.definition)
+                    .map_err(|error| error.in_list(&offsets))
             }
-            _ => self.leaf(path, ty, array, levels),
+            (ty, _) => self.leaf(&node.path, ty, array, levels),
         }
     }
 
@@ -177,7 +155,7 @@ impl Shredder<'_> {
             }
             HiveType::Decimal { .. } => push_integers::<Decimal128Type, _>(wide, array),
             HiveType::Date => push_present(narrow, &self.clocks.usual.store_dates(array, gate)?, array, i64::from),
-            HiveType::Timestamp(unit) | HiveType::TimestampLocalTz(unit) => match stored_unit(unit, self.options)? {
+            HiveType::Timestamp(unit) | HiveType::TimestampLocalTz(unit) => match unit {
                 Some(unit) => push_present(narrow, &self.clocks.usual.store_counts(array, unit, gate)?, array, |it| it),
                 None => {
                     let clock = if matches!(ty, HiveType::Timestamp(_)) {

@@ -2,19 +2,17 @@
 
 use std::cmp::Ordering;
 
-use hformat_core::Result;
 use parquet::{
     basic::{BoundaryOrder, ConvertedType, Type as Physical},
     data_type::{ByteArray, FixedLenByteArray},
-    file::{
-        metadata::ColumnIndexBuilder,
-        page_index::column_index::ColumnIndexMetaData,
-        statistics::{Statistics, ValueStatistics},
-    },
+    file::statistics::{Statistics, ValueStatistics},
 };
 
 use super::column::{Column, DataPage};
-use crate::from_library;
+use crate::{
+    encoding::{write_varint, zigzag},
+    thrift,
+};
 
 /// Longer strings are cut in statistics.
 const MAX_BOUND: usize = 64;
@@ -104,33 +102,45 @@ impl Column {
         }
     }
 
-    /// The column index, unless a page with values has no bounds.
-    pub fn column_index(&self, pages: &[DataPage]) -> Result<ColumnIndexMetaData> {
-        let mut builder = ColumnIndexBuilder::new(self.descriptor.physical_type());
-        let mut all = Vec::new();
-        for Summary { entries, nulls, bounds, .. } in pages.iter().map(|page| &page.summary) {
-            let stored =
-                bounds.as_ref().and_then(|it| self.stored_bound(&it.0, false).zip(self.stored_bound(&it.1, true)));
-            let Some(((least, _), (greatest, _))) = stored else {
-                if nulls < entries {
-                    return Ok(ColumnIndexMetaData::NONE);
-                }
-                builder.append(true, Vec::new(), Vec::new(), *nulls as i64);
+    /// The encoded column index, unless a page with values has no bounds.
+    pub fn column_index(&self, pages: &[DataPage]) -> Option<Vec<u8>> {
+        let (mut stored, mut sorted) = (Vec::new(), Vec::new());
+        for page in pages.iter().map(|page| &page.summary) {
+            if page.nulls == page.entries {
+                stored.push([Vec::new(), Vec::new()]);
                 continue;
-            };
+            }
+            let (least, greatest) = page.bounds.as_ref()?;
+            let ends = [self.stored_bound(least, false)?.0, self.stored_bound(greatest, true)?.0];
             // Cutting can change the order of strings, and it is the stored ones that readers search.
-            all.extend(bounds.clone().map(|bounds| match bounds {
-                (Bound::Bytes(_), _) => (Bound::Bytes(least.clone()), Bound::Bytes(greatest.clone())),
-                numbers => numbers,
-            }));
-            builder.append(false, least, greatest, *nulls as i64);
+            sorted.push(if let Bound::Bytes(_) = least {
+                ends.clone().map(Bound::Bytes)
+            } else {
+                [least.clone(), greatest.clone()]
+            });
+            stored.push(ends);
         }
-        if all.is_sorted_by(|a, b| a.0 <= b.0 && a.1 <= b.1) {
-            builder.set_boundary_order(BoundaryOrder::ASCENDING);
-        } else if all.is_sorted_by(|a, b| a.0 >= b.0 && a.1 >= b.1) {
-            builder.set_boundary_order(BoundaryOrder::DESCENDING);
+        let order = if sorted.is_sorted_by(|a, b| a[0] <= b[0] && a[1] <= b[1]) {
+            BoundaryOrder::ASCENDING
+        } else if sorted.is_sorted_by(|a, b| a[0] >= b[0] && a[1] >= b[1]) {
+            BoundaryOrder::DESCENDING
+        } else {
+            BoundaryOrder::UNORDERED
+        };
+        let (mut out, pages) = (Vec::new(), pages.iter().map(|page| &page.summary));
+        thrift::write_list(&mut out, thrift::TRUE, pages.clone(), |out, page| {
+            out.push(if page.nulls == page.entries { thrift::TRUE } else { thrift::FALSE });
+        });
+        for end in 0..2 {
+            thrift::write_list(&mut out, thrift::BINARY, stored.iter(), |out, ends| {
+                write_varint(out, ends[end].len() as u64);
+                out.extend_from_slice(&ends[end]);
+            });
         }
-        builder.build().map_err(from_library)
+        thrift::write_integers(&mut out, &[order as i32]);
+        thrift::write_list(&mut out, thrift::I64, pages, |out, page| write_varint(out, zigzag(page.nulls as i64)));
+        out.push(thrift::STOP);
+        Some(out)
     }
 }
 
