@@ -15,7 +15,7 @@ use hformat_lazy_binary::LazyBinary;
 use hformat_lazy_simple::Delimited;
 use hformat_rcfile::RcFile;
 use hformat_table::TableDef;
-use support::{options, properties, read, testdata};
+use support::{options, read, testdata};
 
 #[test]
 fn binary_cells_conform_in_every_codec() {
@@ -34,12 +34,8 @@ fn binary_cells_conform_in_every_codec() {
 
 #[test]
 fn text_cells_conform() {
-    let mut suite = Suite::new(RcFile, RcFile);
-    suite.palette = Palette { empty_bytes: false, inner_nulls: false, ..Default::default() };
-    suite.holds = |ty| !matches!(ty, HiveType::Array(element) if matches!(**element, HiveType::Array(_)));
-    suite.read.properties = properties(&[("escape.delim", "\\")]);
+    let mut suite = support::delimited(Suite::new(RcFile, RcFile), &[("escape.delim", "\\")]);
     suite.write.serde = Some(Arc::new(Delimited::Columnar));
-    suite.write.properties = suite.read.properties.clone();
     suite.check_round_trips();
 }
 

@@ -5,8 +5,8 @@ mod support;
 
 use std::sync::Arc;
 
-use hformat_conformance::{Palette, Suite};
-use hformat_core::{Codec, ErrorKind, HiveType, ReadOptions, Registry};
+use hformat_conformance::Suite;
+use hformat_core::{Codec, ErrorKind, ReadOptions, Registry};
 use hformat_lazy_binary::LazyBinary;
 use hformat_lazy_simple::Delimited;
 use hformat_sequencefile::SequenceFile;
@@ -32,12 +32,7 @@ fn binary_values_conform_in_every_mode_and_codec() {
 
 #[test]
 fn text_values_conform() {
-    let mut suite = Suite::new(SequenceFile, SequenceFile);
-    suite.palette = Palette { empty_bytes: false, inner_nulls: false, ..Default::default() };
-    suite.holds = |ty| !matches!(ty, HiveType::Array(element) if matches!(**element, HiveType::Array(_)));
-    suite.read.properties = properties(&[("escape.delim", "\\")]);
-    suite.write.properties = suite.read.properties.clone();
-    suite.check_round_trips();
+    support::delimited(Suite::new(SequenceFile, SequenceFile), &[("escape.delim", "\\")]).check_round_trips();
 }
 
 #[test]

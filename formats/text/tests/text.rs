@@ -4,7 +4,7 @@ mod support;
 
 use std::sync::Arc;
 
-use hformat_conformance::{Palette, Suite, read_batches, write_file};
+use hformat_conformance::{Suite, read_batches, write_file};
 use hformat_core::{
     BadValues, ErrorKind, HiveType, InputFormat, MemorySource, ReadOptions, ReadRequest, Registry, Result, WriteOptions,
 };
@@ -12,18 +12,13 @@ use hformat_lazy_simple::Delimited;
 use hformat_text::TextFile;
 use support::{options, properties, read};
 
-/// In text, `[NULL]` is NULL, and `[[]]` and `[""]` are `[]`.
-fn suite(pairs: &[(&str, &str)], control_text: bool) -> Suite {
-    let mut suite = Suite::new(TextFile, TextFile);
-    suite.palette = Palette { control_text, empty_bytes: false, inner_nulls: false, ..Default::default() };
-    suite.holds = |ty| !matches!(ty, HiveType::Array(element) if matches!(**element, HiveType::Array(_)));
-    (suite.read.properties, suite.write.properties) = (properties(pairs), properties(pairs));
-    suite
+fn suite(pairs: &[(&str, &str)]) -> Suite {
+    support::delimited(Suite::new(TextFile, TextFile), pairs)
 }
 
 #[test]
 fn every_codec_conforms() {
-    let suite = Suite { codecs: hformat_hadoop::lines::CODECS.into(), ..suite(&[], false) };
+    let suite = Suite { codecs: hformat_hadoop::lines::CODECS.into(), ..suite(&[]) };
     suite.check_round_trips();
     suite.check_damage();
     suite.check_merging();
@@ -32,10 +27,10 @@ fn every_codec_conforms() {
 #[test]
 fn escapes_margins_and_long_delimiters_conform() {
     let margins = [("skip.header.line.count", "2"), ("skip.footer.line.count", "3")];
-    let escaped = suite(&[("escape.delim", "\\"), ("field.delim", ","), margins[0], margins[1]], true);
+    let escaped = suite(&[("escape.delim", "\\"), ("field.delim", ","), margins[0], margins[1]]);
     escaped.check_round_trips();
     escaped.check_merging();
-    let mut long = suite(&[("field.delim", "§|"), ("serialization.encoding", "GB18030")], false);
+    let mut long = suite(&[("field.delim", "§|"), ("serialization.encoding", "GB18030")]);
     long.read.serde = Some(Arc::new(Delimited::MultiDelimit));
     long.write.serde = long.read.serde.clone();
     long.check_round_trips();
@@ -122,7 +117,7 @@ fn a_first_value_keeps_its_byte_order_mark() {
 
 #[test]
 fn open_csv_conforms_where_it_has_no_null_strings() {
-    let mut suite = suite(&[], false);
+    let mut suite = suite(&[]);
     suite.holds = |ty| !ty.is_nested() && !ty.is_text() && *ty != HiveType::Binary;
     suite.read.serde = Some(Arc::new(hformat_open_csv::OpenCsv));
     suite.write.serde = suite.read.serde.clone();

@@ -2,10 +2,10 @@
 
 use std::{fs, io::Read, path::Path, sync::Arc};
 
-use hformat_conformance::{json_rows, read_batches};
+use hformat_conformance::{Palette, Suite, json_rows, read_batches};
 use hformat_core::{
-    BadValues, FileReader, FileSource, InputFormat, MemorySource, Properties, ReadOptions, ReadRequest, Registry,
-    Result,
+    BadValues, FileReader, FileSource, HiveType, InputFormat, MemorySource, Properties, ReadOptions, ReadRequest,
+    Registry, Result,
     adapt::{Adapter, check_utf8},
 };
 use hformat_table::TableDef;
@@ -19,6 +19,15 @@ pub fn properties(pairs: &[(&str, &str)]) -> Properties {
 pub fn options(schema: &str, pairs: &[(&str, &str)]) -> ReadOptions {
     let schema = (!schema.is_empty()).then(|| schema.parse().unwrap());
     ReadOptions { schema, properties: properties(pairs), assume_utc: true, ..Default::default() }
+}
+
+/// Narrows a suite to what delimited text with these properties holds: there `[NULL]` is NULL, and `[[]]` is `[]`.
+pub fn delimited(mut suite: Suite, pairs: &[(&str, &str)]) -> Suite {
+    let control_text = properties(pairs).get("escape.delim").is_some();
+    suite.palette = Palette { control_text, empty_bytes: false, inner_nulls: false, ..Default::default() };
+    suite.holds = |ty| !matches!(ty, HiveType::Array(element) if matches!(**element, HiveType::Array(_)));
+    (suite.read.properties, suite.write.properties) = (properties(pairs), properties(pairs));
+    suite
 }
 
 fn rows(reader: Arc<dyn FileReader>, options: &ReadOptions, split_size: usize) -> Result<Vec<String>> {

@@ -54,7 +54,8 @@ impl fmt::Display for TableDef {
             let comment = self.column_comments.get(&field.name).map(|text| format!(" COMMENT {}", quote_string(text)));
             format!("{} {}{}", quote_name(&field.name), type_name(&field.ty), comment.unwrap_or_default())
         };
-        let name = joined(self.database.iter().chain([&self.name]).map(|part| quote_name(part)), ".");
+        let name = if self.name.is_empty() { "unnamed" } else { &self.name };
+        let name = joined(self.database.as_deref().into_iter().chain([name]).map(quote_name), ".");
         write!(out, "CREATE {}TABLE {name}", if self.external { "EXTERNAL " } else { "" })?;
         write_list(out, "", self.columns.iter().map(column))?;
         self.comment.iter().try_for_each(|text| write!(out, "\nCOMMENT {}", quote_string(text)))?;
