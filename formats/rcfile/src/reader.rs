@@ -56,7 +56,7 @@ impl Reader {
     pub(crate) fn open(source: Arc<dyn Source>, options: &ReadOptions) -> Result<Self> {
         let mut start = Cursor::new(source);
         let (header, has_old_magic) = read_header(&mut start).map_err(|error| error.at_byte(start.position()))?;
-        let width = header.metadata.get(COLUMNS_KEY).and_then(|count| count.parse().ok());
+        let width = header.metadata.get(COLUMNS_KEY).and_then(|count| count.parse().ok()).filter(|&count| count > 0);
         let width = width.ok_or_else(|| Error::corrupt("the header does not give the number of columns"))?;
         let kind = header.metadata.get(SERDE_KEY).and_then(Kind::of_class);
         let (options, schema) =
