@@ -2,6 +2,7 @@
 
 import base64
 import math
+import random
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -74,6 +75,8 @@ CONTROL_TEXT = table(
         "map<string,array<string>>": [{"k\x03": ["\x04", "\\N", "\n"]}],
     }
 )
+# Text that no codec can shrink, longer than any of their buffers.
+NOISE = table({"string": [base64.b85encode(random.Random(1).randbytes(500_000)).decode()]}, count=3)
 STRINGS = Table(
     "struct<a:string,b:string>",
     [{"a": 'say "hi", é', "b": "back\\slash"}, {"a": "", "b": ' "'}, {"a": "only", "b": None}],

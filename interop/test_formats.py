@@ -7,7 +7,7 @@ import pyarrow.orc
 import pyarrow.parquet
 import pytest
 
-from tables import COMMON, CONTROL_TEXT, FINE_TIMES, STRINGS, UNIONS, canonical, exact, table
+from tables import COMMON, CONTROL_TEXT, FINE_TIMES, NOISE, STRINGS, UNIONS, canonical, exact, table
 from tools import Storage, cat, hformat, reading, writing
 
 HADOOP_CODECS = ["none", "deflate", "gzip", "bzip2", "snappy", "lz4", "zstd", "lzo"]
@@ -33,6 +33,7 @@ CASES = {
         + [Storage("sequencefile", codec, properties=RECORDS) for codec in HADOOP_CODECS[1:]]
         + [LAZY_BINARY, COLUMNAR, Storage("text", properties=DELIMITED)],
     ),
+    "noise": (NOISE, [Storage(name, codec) for name, codecs in CODECS.items() for codec in codecs]),
     "unions": (UNIONS, [*ROW_FORMATS, ORC]),
     "fine-times": (FINE_TIMES, [*ROW_FORMATS, ORC, PARQUET]),
     "control-text": (CONTROL_TEXT, [Storage("text", properties=ESCAPED), LAZY_BINARY, RCFILE, ORC, AVRO, PARQUET]),

@@ -1,7 +1,11 @@
 //! Compresses LZO1X blocks.
 //!
-//! lzokay's own compressor uses matches of two and three bytes, and aircompressor, with which Trino and Apache ORC
-//! read LZO, rejects some of its blocks. This one keeps to the instructions that LZO1X-1 writes.
+//! lzokay's own compressor uses matches of two and three bytes, and Apache ORC's C++ reader rejects some of its
+//! blocks. This one keeps to the instructions that LZO1X-1 writes.
+
+/// The plain size of a block in Hadoop's framing or in lzop. Hadoop's default buffer for LZO is only 64 KiB, and must
+/// also hold a block that grew.
+pub(crate) const FRAME_SIZE: usize = 56 << 10;
 
 const SHORTEST_MATCH: usize = 4;
 const NEAR: usize = 0x800;

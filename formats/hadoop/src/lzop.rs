@@ -10,7 +10,7 @@
 use hformat_core::{Codec, Error, Result};
 use zlib_rs::{adler32::adler32, crc32::crc32};
 
-use crate::{Input, block, decoder::damaged};
+use crate::{Input, block, decoder::damaged, lzo};
 
 pub(crate) const MAGIC: &[u8; 9] = b"\x89LZO\0\r\n\x1A\n";
 pub(crate) const END: &[u8; 4] = &[0; 4];
@@ -23,8 +23,6 @@ const STORED_CRC: u32 = 0x200;
 const FILTER: u32 = 0x800;
 const HEADER_CRC: u32 = 0x1000;
 
-/// Hadoop's buffer for LZO is 256 KiB, and must hold a block that grew.
-const BLOCK_SIZE: usize = 192 << 10;
 /// The limit of lzop itself.
 const MAX_BLOCK_SIZE: usize = 64 << 20;
 /// The header from its versions to the length of its name.
@@ -93,7 +91,7 @@ pub(crate) fn write_header(out: &mut Vec<u8>) {
 
 pub(crate) fn write_blocks(input: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let mut packed = Vec::new();
-    for plain in input.chunks(BLOCK_SIZE) {
+    for plain in input.chunks(lzo::FRAME_SIZE) {
         packed.clear();
         block::compress(Codec::Lzo.into(), plain, &mut packed)?;
         let stored = if packed.len() < plain.len() { &packed } else { plain };

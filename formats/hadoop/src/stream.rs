@@ -17,7 +17,7 @@ use hformat_core::{Codec, Compression, Error, Result};
 use crate::{
     Input, block,
     decoder::{Decoder, Kind, cut_off, damaged, too_large},
-    encoder, lzop,
+    encoder, lzo, lzop,
 };
 
 /// The classes of the codecs. The first of each is the one written.
@@ -39,7 +39,7 @@ const CLASSES: [(&str, Codec); 12] = [
 /// The table property that names the codec to write, as `--compression` does.
 pub const CODEC_PROPERTY: &str = "compression";
 
-/// Hadoop reads a raw block into a buffer of 256 KiB, which must also hold one that grew.
+/// Hadoop reads a snappy or LZ4 block into a buffer of 256 KiB, which must also hold one that grew.
 const FRAME_SIZE: usize = 192 << 10;
 /// Hadoop's buffer can be configured, but not sensibly past this.
 const MAX_RAW_BLOCK: usize = 256 << 20;
@@ -81,7 +81,7 @@ pub(crate) fn compress_part(compression: Compression, input: &[u8], out: &mut Ve
         Codec::None => out.extend_from_slice(input),
         Codec::Lzop => lzop::write_blocks(input, out)?,
         Codec::Snappy | Codec::Lz4 | Codec::Lzo => {
-            for plain in input.chunks(FRAME_SIZE) {
+            for plain in input.chunks(if compression.codec == Codec::Lzo { lzo::FRAME_SIZE } else { FRAME_SIZE }) {
                 out.extend_from_slice([(plain.len() as u32).to_be_bytes(), [0; 4]].as_flattened());
                 let start = out.len();
                 block::compress(compression, plain, out)?;
