@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use encoding_rs::{Encoding, UTF_8};
 use hformat_core::{
     Chunk, ChunkEncoder, Codec, Compression, Error, ErrorKind, FileSource, Output, ReadOptions, ReadRequest, Result,
-    Sink, Source, WriteOptions,
+    Sink, Source, WriteOptions, column,
 };
 use hformat_hadoop::lines::{self, Block, Blocks};
 use rayon::prelude::*;
@@ -100,7 +100,8 @@ struct Encoder<F> {
 
 impl<F: Fn(&RecordBatch, &mut Vec<u8>) + Send + Sync> ChunkEncoder for Encoder<F> {
     fn encode(&self, batches: &[RecordBatch]) -> Result<Chunk> {
-        let mut text = Vec::new();
+        let weight: usize = batches.iter().flat_map(RecordBatch::columns).map(|it| column::weight(it)).sum();
+        let mut text = Vec::with_capacity(2 * weight);
         batches.iter().for_each(|batch| (self.print)(batch, &mut text));
         lines::chunk(self.compression, text)
     }

@@ -24,7 +24,7 @@ fn a_csv_file_means_the_same_however_it_was_saved() {
     let clean = "id,note\n1,\"a,\"\"b\"\"\"\n2,\n3,\"\"\n4,5\" disk\n";
     let expected = r#"struct<id:bigint,note:string> {"id":1,"note":"a,\"b\""} {"id":2,"note":null} {"id":3,"note":""} {"id":4,"note":"5\" disk"}"#;
     let utf16 = "\u{FEFF}".encode_utf16().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-    let variants: [Vec<u8>; 8] = [
+    let variants: [Vec<u8>; 10] = [
         clean.into(),
         clean.trim_end().into(),
         clean.replace('\n', "\r\n").into(),
@@ -32,6 +32,8 @@ fn a_csv_file_means_the_same_however_it_was_saved() {
         clean.replace(',', ";").replace("a;", "a,").into(),
         format!("\u{FEFF}Sales report,\n\n{clean}").into(),
         format!("sep=,\n{clean}").into(),
+        clean.replace('\n', ",\n").into(),
+        clean.replace(',', ", ").replace("a, ", "a,").into(),
         utf16,
     ];
     for text in variants {
@@ -50,6 +52,7 @@ fn what_cannot_be_read_exactly_is_named() {
         ("a,b\n1\n", None, "has 1 cells, not 2"),
         ("a,b\n1,2,3\n", None, "has 3 cells, not 2"),
         ("a,b\n1,\"open\n2,x\n", None, "opens a quote"),
+        ("Who,,Sum\nid,name,n\n1,x,2\n", None, "both look like headers"),
         ("1,x\n2,y\n", None, "header=false"),
         ("x,y\n", Some("a int, b int"), "names none of the schema's columns"),
         ("b;A\n01/02/2024;1\n", Some("a int, b date"), "column `b`: \"01/02/2024\" does not fit date"),

@@ -2,7 +2,10 @@
 
 use hformat_core::{Error, Field, HiveType, ReadOptions, Result, literal::quoted};
 
-use super::{given_delimiter, has_header, records::Records};
+use super::{
+    given_delimiter, has_header,
+    records::{Records, Separator},
+};
 use crate::infer::Guess;
 
 const DELIMITERS: &[u8] = b",\t;|";
@@ -10,7 +13,7 @@ const DELIMITERS: &[u8] = b",\t;|";
 const SAMPLE: usize = 50;
 
 pub struct Layout {
-    pub delimiter: u8,
+    pub separator: Separator,
     /// The columns' names, unless the file has no header.
     pub names: Option<Vec<String>>,
     /// How many cells the first row has.
@@ -23,17 +26,21 @@ pub struct Layout {
 struct Line {
     cells: Vec<Vec<u8>>,
     end: usize,
+    /// Whether every delimiter has a space after it.
+    is_spaced: bool,
 }
 
 /// The first records from `start` on, as far as they parse with this delimiter.
-fn sample(text: &[u8], start: usize, delimiter: u8) -> (Vec<Line>, Option<Error>) {
-    let (mut records, mut lines) = (Records::new(&text[start..], delimiter), Vec::new());
+fn sample(text: &[u8], start: usize, separator: Separator) -> (Vec<Line>, Option<Error>) {
+    let (mut records, mut lines) = (Records::new(&text[start..], separator), Vec::new());
     while lines.len() < SAMPLE {
         match records.advance() {
             Ok(true) if records.is_blank() => (),
             Ok(true) => {
                 let cells = records.cells().map(|cell| cell.text.trim_ascii().to_vec()).collect();
-                lines.push(Line { cells, end: text.len() - records.rest.len() });
+                let is_spaced =
+                    records.width() > 1 && records.cells().skip(1).all(|it| !it.is_quoted && it.text.starts_with(b" "));
+                lines.push(Line { cells, end: text.len() - records.rest.len(), is_spaced });
             }
             done => return (lines, done.err()),
         }
@@ -64,7 +71,7 @@ fn header_index(lines: &[Line]) -> usize {
 
 /// How well a delimiter suits the text: whether it splits the header, how many rows then agree, and into how much.
 fn fitness(text: &[u8], start: usize, delimiter: u8) -> (bool, usize, bool, usize) {
-    let (lines, error) = sample(text, start, delimiter);
+    let (lines, error) = sample(text, start, delimiter.into());
     let index = header_index(&lines);
     let Some(width) = lines.get(index).map(|header| header.cells.len()).filter(|&width| width > 1) else {
         return Default::default();
@@ -107,7 +114,11 @@ impl Layout {
         };
         let found = || DELIMITERS.iter().copied().max_by_key(score).unwrap_or(usual);
         let delimiter = given_delimiter(&options.properties)?.or(declared).unwrap_or_else(found);
-        let (mut lines, error) = sample(text, start, delimiter);
+        let (lines, _) = sample(text, start, delimiter.into());
+        let lines = &lines[header_index(&lines)..];
+        let separator =
+            Separator { delimiter, is_spaced: !lines.is_empty() && lines.iter().all(|line| line.is_spaced) };
+        let (mut lines, error) = sample(text, start, separator);
         let skipped: Option<usize> = options.properties.parsed("skip.rows")?;
         let header = has_header(&options.properties)?;
         let index = skipped.unwrap_or_else(|| if header.is_some() { 0 } else { header_index(&lines) }).min(lines.len());
@@ -119,21 +130,38 @@ impl Layout {
         match lines.first() {
             None => error.map_or(
                 Ok(Self {
-                    delimiter,
+                    separator,
                     names: None,
                     width,
                     preamble: if header == Some(false) { start } else { text.len() },
                 }),
                 Err,
             ),
-            Some(_) if header == Some(false) => Ok(Self { delimiter, names: None, width, preamble: start }),
+            Some(_) if header == Some(false) => Ok(Self { separator, names: None, width, preamble: start }),
             Some(first) => {
-                let names = unique_names(&first.cells)?;
+                // A delimiter at the end of every line makes no column.
+                let filled =
+                    |line: &Line| line.cells.iter().rposition(|cell| !cell.is_empty()).map_or(1, |last| last + 1);
+                let width = lines.iter().map(filled).max().unwrap_or(width).min(width);
+                let names = unique_names(&first.cells[..width])?;
+                if header.is_none() && skipped.is_none() && has_two_rows(&lines, width) {
+                    let remedy =
+                        "pass --property skip.rows=1 to use the second as the header, or header=true to use the first";
+                    return Err(Error::schema("the first two lines both look like headers", remedy));
+                }
                 check_header(&names, options.schema.as_deref(), header.is_some())?;
-                Ok(Self { delimiter, names: Some(names), width, preamble: first.end })
+                Ok(Self { separator, names: Some(names), width, preamble: first.end })
             }
         }
     }
+}
+
+/// Whether a header with gaps, as merged cells leave, stands over a full row of names, and that over values.
+fn has_two_rows(lines: &[Line], width: usize) -> bool {
+    let [first, second, third, ..] = lines else { return false };
+    first.cells[1..width].iter().any(Vec::is_empty)
+        && second.cells.iter().all(|cell| !cell.is_empty() && !is_value(cell))
+        && third.cells.iter().any(|cell| is_value(cell))
 }
 
 /// Taking a row for the header would lose it, and a header that matches nothing would give only NULLs.

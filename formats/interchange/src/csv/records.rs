@@ -5,6 +5,30 @@ use hformat_core::{Error, ErrorKind, Result, literal::quoted};
 use hformat_hadoop::lines::last_line_end;
 use memchr::{memchr, memchr_iter};
 
+/// What stands between two cells.
+#[derive(Clone, Copy)]
+pub struct Separator {
+    pub delimiter: u8,
+    /// Whether a space after the delimiter belongs to it.
+    pub is_spaced: bool,
+}
+
+impl From<u8> for Separator {
+    fn from(delimiter: u8) -> Self {
+        Self { delimiter, is_spaced: false }
+    }
+}
+
+impl Separator {
+    /// Whether a cell starts after this text.
+    fn ends(self, text: &[u8]) -> bool {
+        match text {
+            [.., last, b' '] if self.is_spaced => *last == self.delimiter,
+            _ => text.last().is_some_and(|last| [self.delimiter, b'\n', b'\r'].contains(last)),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Cell<'a> {
     pub text: &'a [u8],
@@ -14,17 +38,18 @@ pub struct Cell<'a> {
 pub struct Records<'a> {
     pub rest: &'a [u8],
     parser: csv_core::Reader,
+    is_spaced: bool,
     /// The current record's cells end to end, and where each ends and whether it was quoted.
     text: Vec<u8>,
     ends: Vec<(usize, bool)>,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(text: &'a [u8], delimiter: u8) -> Self {
+    pub fn new(text: &'a [u8], Separator { delimiter, is_spaced }: Separator) -> Self {
         let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
         // The parser drops a byte order mark from the first thing that it reads, but these are not a file's start.
         parser.read_field(b"\n", &mut [0]);
-        Self { rest: text, parser, text: vec![0; 1024], ends: Vec::new() }
+        Self { rest: text, parser, is_spaced, text: vec![0; 1024], ends: Vec::new() }
     }
 
     /// Moves to the next record, if there is one. A blank line is a record of one empty cell.
@@ -33,7 +58,10 @@ impl<'a> Records<'a> {
         let before = self.rest;
         match self.rest {
             [] => return Ok(false),
-            [b'\r' | b'\n', rest @ ..] => (self.rest, ()) = (rest, self.ends.push((0, false))),
+            [b'\r' | b'\n', rest @ ..] => {
+                self.rest = rest;
+                self.ends.push((0, false));
+            }
             _ => while !self.read_cell()? {},
         }
         if before[before.len() - self.rest.len() - 1] == b'\r' {
@@ -45,6 +73,9 @@ impl<'a> Records<'a> {
     /// Gives whether the cell ends its record.
     #[inline]
     fn read_cell(&mut self) -> Result<bool> {
+        if self.is_spaced && !self.ends.is_empty() {
+            self.rest = self.rest.strip_prefix(b" ").unwrap_or(self.rest);
+        }
         let (raw, start) = (self.rest, self.ends.last().map_or(0, |(end, _)| *end));
         let mut end = start;
         let (is_last, terminator) = loop {
@@ -96,13 +127,13 @@ impl<'a> Records<'a> {
 }
 
 /// Where the last whole record ends, in text that starts with one. A quote opens a cell only at the cell's start.
-pub fn last_record_end(text: &[u8], delimiter: u8) -> Option<usize> {
+pub fn last_record_end(text: &[u8], separator: Separator) -> Option<usize> {
     let (mut unquoted, mut at) = (Vec::new(), 0);
     let mut start = Some(0);
     while let Some(quote) = memchr(b'"', &text[at..]).map(|found| at + found) {
         at = quote + 1;
         // Straight after a closing quote, another is an escaped one, and the cell goes on.
-        if start == Some(quote) || [delimiter, b'\n', b'\r'].contains(&text[quote - 1]) {
+        if start == Some(quote) || separator.ends(&text[..quote]) {
             unquoted.extend(start.map(|start| start..quote));
             start = memchr(b'"', &text[at..]).map(|found| at + found + 1);
             at = start.unwrap_or(text.len());

@@ -51,7 +51,7 @@ impl Style {
             let start = out.len();
             out.extend_from_slice(field.name.as_bytes());
             // Readers that look for the delimiter must not find another in a name.
-            if !self.spreadsheet && field.name.contains([',', ';', '\t', '|']) {
+            if !self.spreadsheet && (field.name.contains([',', ';', '\t', '|']) || field.name.starts_with(' ')) {
                 self.quote(out, start, false);
             } else {
                 self.finish_cell(out, start, false);
