@@ -3,13 +3,14 @@
 mod decode;
 mod encode;
 mod plan;
+mod read;
 pub mod scalar;
 
-pub use decode::{CellReader, JsonReader};
 use hformat_core::{
     Error, Properties, ReadOptions, Registry, Result, Schema, WriteOptions,
     serde::{Deserializer, SerDe, Serializer},
 };
+pub use read::{CellReader, JsonReader};
 
 /// Whose reading of JSON to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

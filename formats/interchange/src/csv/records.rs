@@ -1,9 +1,11 @@
 //! Splits text into records with `csv-core`, and keeps what that drops: blank lines, and which cells were quoted.
 
+use std::ops::Range;
+
 use csv_core::{ReadFieldResult, ReaderBuilder};
 use hformat_core::{Error, ErrorKind, Result, literal::quoted};
 use hformat_hadoop::lines::last_line_end;
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memchr3};
 
 /// What stands between two cells.
 #[derive(Clone, Copy)]
@@ -38,31 +40,34 @@ pub struct Cell<'a> {
 pub struct Records<'a> {
     pub rest: &'a [u8],
     parser: csv_core::Reader,
-    is_spaced: bool,
-    /// The current record's cells end to end, and where each ends and whether it was quoted.
+    separator: Separator,
+    /// The current record: the line itself if it has no quotes, or else its cells without theirs.
+    line: Option<&'a [u8]>,
     text: Vec<u8>,
-    ends: Vec<(usize, bool)>,
+    /// Where each cell is in that, and whether it was quoted.
+    cells: Vec<(Range<usize>, bool)>,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(text: &'a [u8], Separator { delimiter, is_spaced }: Separator) -> Self {
-        let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
+    pub fn new(text: &'a [u8], separator: Separator) -> Self {
+        let mut parser = ReaderBuilder::new().delimiter(separator.delimiter).build();
         // The parser drops a byte order mark from the first thing that it reads, but these are not a file's start.
         parser.read_field(b"\n", &mut [0]);
-        Self { rest: text, parser, is_spaced, text: vec![0; 1024], ends: Vec::new() }
+        Self { rest: text, parser, separator, line: None, text: vec![0; 1024], cells: Vec::new() }
     }
 
     /// Moves to the next record, if there is one. A blank line is a record of one empty cell.
     pub fn advance(&mut self) -> Result<bool> {
-        self.ends.clear();
+        self.cells.clear();
         let before = self.rest;
-        match self.rest {
-            [] => return Ok(false),
-            [b'\r' | b'\n', rest @ ..] => {
-                self.rest = rest;
-                self.ends.push((0, false));
-            }
-            _ => while !self.read_cell()? {},
+        if before.is_empty() {
+            return Ok(false);
+        }
+        let end = memchr3(b'\n', b'\r', b'"', before).unwrap_or(before.len());
+        self.line = (before.get(end) != Some(&b'"')).then(|| &before[..end]);
+        match self.line {
+            Some(line) => self.split(line),
+            None => while !self.read_cell()? {},
         }
         if before[before.len() - self.rest.len() - 1] == b'\r' {
             self.rest = self.rest.strip_prefix(b"\n").unwrap_or(self.rest);
@@ -70,13 +75,23 @@ impl<'a> Records<'a> {
         Ok(true)
     }
 
+    /// A line with no quotes needs no parser, which visits every byte, and no copy.
+    fn split(&mut self, line: &[u8]) {
+        let mut start = 0;
+        for end in memchr_iter(self.separator.delimiter, line).chain([line.len()]) {
+            self.cells.push((start.min(end)..end, false));
+            start = end + 1 + usize::from(self.separator.is_spaced && line.get(end + 1) == Some(&b' '));
+        }
+        self.rest = self.rest.get(line.len() + 1..).unwrap_or_default();
+    }
+
     /// Gives whether the cell ends its record.
     #[inline]
     fn read_cell(&mut self) -> Result<bool> {
-        if self.is_spaced && !self.ends.is_empty() {
+        if self.separator.is_spaced && !self.cells.is_empty() {
             self.rest = self.rest.strip_prefix(b" ").unwrap_or(self.rest);
         }
-        let (raw, start) = (self.rest, self.ends.last().map_or(0, |(end, _)| *end));
+        let (raw, start) = (self.rest, self.cells.last().map_or(0, |(cell, _)| cell.end));
         let mut end = start;
         let (is_last, terminator) = loop {
             let (result, read, written) = self.parser.read_field(self.rest, &mut self.text[end..]);
@@ -103,18 +118,18 @@ impl<'a> Records<'a> {
                 "close the quote, and double each quote inside a cell; for text that has no quoting, use --from text",
             ));
         }
-        self.ends.push((end, is_quoted));
+        self.cells.push((start..end, is_quoted));
         Ok(is_last)
     }
 
     pub fn width(&self) -> usize {
-        self.ends.len()
+        self.cells.len()
     }
 
     #[inline]
     pub fn cell(&self, index: usize) -> Option<Cell<'_>> {
-        let (start, &(end, is_quoted)) = (index.checked_sub(1).and_then(|at| self.ends.get(at)), self.ends.get(index)?);
-        Some(Cell { text: &self.text[start.map_or(0, |(end, _)| *end)..end], is_quoted })
+        let (place, is_quoted) = self.cells.get(index)?;
+        Some(Cell { text: &self.line.unwrap_or(&self.text)[place.clone()], is_quoted: *is_quoted })
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
