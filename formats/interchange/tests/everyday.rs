@@ -47,6 +47,16 @@ fn a_blank_line_is_null_in_a_file_of_one_column() {
 }
 
 #[test]
+fn delimiters_in_a_lone_column_stay_in_it() {
+    let expected = r#"struct<tags:string> {"tags":"a;b"} {"tags":"c"}"#;
+    assert_eq!(read(&Csv::Commas, "tags\na;b\nc\n", None).unwrap(), expected);
+    let text = "tags\n\"a;b\"\n\"c|d\"\n";
+    let reader = Csv::Commas.open(Arc::new(MemorySource::new("file", text)), &ReadOptions::default()).unwrap();
+    let batches = read_batches(reader.clone(), &ReadRequest::new([0])).unwrap();
+    assert_eq!(write_file(&Csv::Commas, reader.schema(), &WriteOptions::default(), &batches).unwrap(), text.as_bytes());
+}
+
+#[test]
 fn what_cannot_be_read_exactly_is_named() {
     for (text, schema, message) in [
         ("a,b\n1\n", None, "has 1 cells, not 2"),

@@ -3,12 +3,11 @@
 use hformat_core::{Error, Field, HiveType, ReadOptions, Result, literal::quoted};
 
 use super::{
-    given_delimiter, has_header,
+    DELIMITERS, given_delimiter, has_header,
     records::{Records, Separator},
 };
 use crate::infer::Guess;
 
-const DELIMITERS: &[u8] = b",\t;|";
 /// How many records are looked at.
 const SAMPLE: usize = 50;
 
@@ -77,6 +76,10 @@ fn fitness(text: &[u8], start: usize, delimiter: u8) -> (bool, usize, bool, usiz
         return Default::default();
     };
     let agreeing = lines[index..].iter().filter(|line| line.cells.len() == width).count();
+    // A file of one column is not a title above a table just because some of its values hold a delimiter.
+    if index > 0 && 2 * agreeing <= lines.len() - index {
+        return Default::default();
+    }
     (true, agreeing, error.is_none(), width)
 }
 
@@ -115,12 +118,11 @@ impl Layout {
         let found = || DELIMITERS.iter().copied().max_by_key(score).unwrap_or(usual);
         let delimiter = given_delimiter(&options.properties)?.or(declared).unwrap_or_else(found);
         let (lines, _) = sample(text, start, delimiter.into());
-        let lines = &lines[header_index(&lines)..];
-        let separator =
-            Separator { delimiter, is_spaced: !lines.is_empty() && lines.iter().all(|line| line.is_spaced) };
+        let header = has_header(&options.properties)?;
+        let is_spaced = header != Some(false) && lines.get(header_index(&lines)).is_some_and(|line| line.is_spaced);
+        let separator = Separator { delimiter, is_spaced };
         let (mut lines, error) = sample(text, start, separator);
         let skipped: Option<usize> = options.properties.parsed("skip.rows")?;
-        let header = has_header(&options.properties)?;
         let index = skipped.unwrap_or_else(|| if header.is_some() { 0 } else { header_index(&lines) }).min(lines.len());
         let above = lines.drain(..index).next_back();
         if let Some(title) = above.as_ref().filter(|_| skipped.is_none()) {

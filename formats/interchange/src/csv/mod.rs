@@ -14,6 +14,8 @@ use hformat_core::{
 
 use crate::text;
 
+/// The delimiters that a reader looks for.
+const DELIMITERS: &[u8] = b",\t;|";
 /// The text of an unquoted cell that is NULL, besides none at all.
 const NULL_KEY: &str = "serialization.null.format";
 

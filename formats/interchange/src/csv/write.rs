@@ -3,13 +3,15 @@
 use arrow_array::RecordBatch;
 use hformat_core::{HiveType, Output, Profile, Result, Schema, Sink, WriteOptions, literal::Printer};
 
-use super::{NULL_KEY, has_header};
+use super::{DELIMITERS, NULL_KEY, has_header};
 use crate::text;
 
 struct Style {
     delimiter: u8,
     null: Vec<u8>,
     spreadsheet: bool,
+    /// With one column, nothing shows a reader which delimiter is in use.
+    is_lone: bool,
 }
 
 /// Spreadsheets ignore white space before a formula's first character, and some take the full-width forms too.
@@ -26,7 +28,9 @@ impl Style {
         let is_special = |byte: u8| (byte == self.delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
         // A spreadsheet may split unquoted text at its own locale's delimiter.
         let guarded = self.spreadsheet && !(is_number && cell.last().is_some_and(u8::is_ascii_digit));
+        let is_ambiguous = self.is_lone && cell.iter().any(|byte| DELIMITERS.contains(byte));
         if guarded
+            || is_ambiguous
             || cell.is_empty()
             || *cell == self.null
             || cell.iter().fold(false, |found, &byte| found | is_special(byte))
@@ -51,7 +55,9 @@ impl Style {
             let start = out.len();
             out.extend_from_slice(field.name.as_bytes());
             // Readers that look for the delimiter must not find another in a name.
-            if !self.spreadsheet && (field.name.contains([',', ';', '\t', '|']) || field.name.starts_with(' ')) {
+            if !self.spreadsheet
+                && (field.name.bytes().any(|byte| DELIMITERS.contains(&byte)) || field.name.starts_with(' '))
+            {
                 self.quote(out, start, false);
             } else {
                 self.finish_cell(out, start, false);
@@ -64,7 +70,7 @@ impl Style {
         let is_number = |ty: &HiveType| {
             ty.is_integer() || matches!(ty, HiveType::Float | HiveType::Double | HiveType::Decimal { .. })
         };
-        let is_plain = !self.spreadsheet && self.null.is_empty() && b",\t;|".contains(&self.delimiter);
+        let is_plain = !self.spreadsheet && self.null.is_empty() && DELIMITERS.contains(&self.delimiter);
         let columns = schema.iter().zip(batch.columns()).map(|(field, array)| {
             let may_need_quotes =
                 !is_plain || field.ty.is_text() || field.ty.is_nested() || field.ty == HiveType::Binary;
@@ -93,8 +99,10 @@ impl Style {
 
 pub fn create(sink: Sink, schema: &Schema, delimiter: u8, options: &WriteOptions) -> Result<Output> {
     let null = options.properties.get(NULL_KEY).unwrap_or_default().into();
-    let (style, schema) =
-        (Style { delimiter, null, spreadsheet: options.profile == Profile::Spreadsheet }, schema.clone());
+    let (style, schema) = (
+        Style { delimiter, null, spreadsheet: options.profile == Profile::Spreadsheet, is_lone: schema.len() == 1 },
+        schema.clone(),
+    );
     // Excel takes a file for UTF-8 only by its byte order mark.
     let mut header = if style.spreadsheet { "\u{FEFF}".as_bytes().to_vec() } else { Vec::new() };
     if has_header(&options.properties)? != Some(false) {
