@@ -52,8 +52,10 @@ struct Cli {
 enum Command {
     Convert(Box<commands::Convert>),
     Cat(commands::Cat),
+    Inspect(commands::Inspect),
     Schema(commands::Schema),
     Verify(commands::Verify),
+    Diff(commands::Diff),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  hformat completions bash > ~/.local/share/bash-completion/completions/hformat")]
     Completions {
@@ -66,6 +68,8 @@ impl Command {
         match self {
             Self::Convert(command) => command.run(context, status),
             Self::Cat(command) => command.run(context),
+            Self::Inspect(command) => command.run(context),
+            Self::Diff(command) => command.run(context, status),
             Self::Schema(command) => command.run(context),
             Self::Verify(command) => command.run(context, status),
             Self::Completions { shell } => {
@@ -82,13 +86,18 @@ fn main() -> ExitCode {
     let mut context = Context { memory: cli.memory.map(|size| size.as_u64() as usize), ..Context::default() };
     context.threads = cli.threads.map_or(context.threads, Into::into);
     signals::install(&context.progress);
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        // A decoder that panics on damaged data is reported as an error that names the file.
+        std::panic::set_hook(Box::new(|_| ()));
+    }
     let status = Status::new(&context, cli.quiet);
-    let outcome = cli.command.run(&context, &status);
-    match outcome {
+    // For `diff`, the usual status of a failure means that the inputs differ.
+    let failed = if matches!(cli.command, Command::Diff(_)) { WRONG_USAGE } else { FAILED };
+    match hformat::guarded(|| cli.command.run(&context, &status)) {
         Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
             status.fail(&error);
-            ExitCode::from(if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { FAILED })
+            ExitCode::from(if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { failed })
         }
         Ok(code) => {
             status.warn();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use hformat::{
-    Error, Existing, Reading, Result, TableDef, Writing,
+    Error, Existing, Reading, Result, SortKey, TableDef, Writing,
     core::{
         BadValues, Compression, Profile, TimeUnit, TimestampStorage, WriteOptions,
         time::{Calendar, Zone},
@@ -42,6 +42,15 @@ enum TimestampsArg {
 
 pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as key=value")
+}
+
+fn sort_key(text: &str) -> Result<SortKey, std::convert::Infallible> {
+    let (column, descending) = match text.trim().rsplit_once(' ') {
+        Some((column, word)) if word.eq_ignore_ascii_case("desc") => (column, true),
+        Some((column, word)) if word.eq_ignore_ascii_case("asc") => (column, false),
+        _ => (text, false),
+    };
+    Ok(SortKey { column: column.trim().to_owned(), descending })
 }
 
 pub fn read_ddl(path: &Path) -> Result<TableDef> {
@@ -167,6 +176,9 @@ pub struct WritingArgs {
     /// Write bloom filters for these columns
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     bloom_filter: Vec<String>,
+    /// Sort the rows, so that filters on these columns can skip; a name may be followed by DESC
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = sort_key)]
+    sort_by: Vec<SortKey>,
     /// Replace the output if it exists
     #[arg(long)]
     overwrite: bool,
@@ -200,6 +212,7 @@ impl WritingArgs {
                 ProfileArg::Spreadsheet => Profile::Spreadsheet,
             }),
             options,
+            sort_by: self.sort_by,
             existing: if self.overwrite { Existing::Overwrite } else { Existing::Refuse },
         })
     }

@@ -9,6 +9,9 @@ use bytesize::ByteSize;
 use hformat::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+/// The width that reports keep to.
+pub const WIDTH: usize = 80;
+
 /// Writes to standard output. Unlike `print!`, it survives a closed pipe.
 pub fn print(text: &str) -> Result<ExitCode> {
     io::stdout().write_all(text.as_bytes())?;
@@ -91,5 +94,39 @@ impl Grid {
     /// Appends the line under a header.
     pub fn write_rule(&self, out: &mut String) {
         self.write_row(out, &self.widths.iter().map(|&width| "─".repeat(width)).collect::<Vec<_>>());
+    }
+}
+
+/// A bar of up to `width` cells, in eighths, that is full at `most`.
+pub fn bar(value: u64, most: u64, width: usize) -> String {
+    let eighths = (value as f64 / most.max(1) as f64 * 8.0 * width as f64).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}
+
+/// Appends an empty line and a table no wider than [`WIDTH`], unless it has no rows. Its widest text gives way.
+///
+/// A heading that starts with `>` is over numbers, and one with `=` over drawings. Neither kind is cut.
+pub fn write_table(out: &mut String, headings: &[&str], mut rows: Vec<Vec<String>>) {
+    const NARROWEST: usize = 6;
+    if rows.is_empty() {
+        return;
+    }
+    rows.insert(0, headings.iter().map(|heading| heading.trim_start_matches(['>', '=']).to_owned()).collect());
+    let mut grid = Grid::fitting(&rows, headings.iter().map(|heading| heading.starts_with('>')).collect(), WIDTH);
+    while grid.widths.iter().map(|width| width + 2).sum::<usize>() > WIDTH + 2 {
+        let text = grid
+            .widths
+            .iter_mut()
+            .zip(headings)
+            .filter(|(width, it)| **width > NARROWEST && !it.starts_with(['>', '=']));
+        let Some(widest) = text.map(|(width, _)| width).max() else { break };
+        *widest -= 1;
+    }
+    out.push('\n');
+    for (index, row) in rows.iter().enumerate() {
+        grid.write_row(out, &row.iter().zip(&grid.widths).map(|(cell, &width)| cut(cell, width)).collect::<Vec<_>>());
+        if index == 0 {
+            grid.write_rule(out);
+        }
     }
 }

@@ -13,11 +13,12 @@ use hformat_core::{
     Codec, ColumnMatching, Error, OutputFormat, Profile, Registry, Result, Schema, Sink, WriteOptions,
     adapt::{Adapter, Unmatched, check_utf8},
 };
-use hformat_table::TableDef;
+use hformat_table::{SortKey, TableDef};
 
 use crate::{
     Scan,
     pipeline::{Rows, Stream, encode},
+    sort::Sorter,
     stage::Staged,
 };
 
@@ -44,6 +45,8 @@ pub struct Writing {
     pub profile: Option<Profile>,
     /// The format's own options. Its properties are added to the table's.
     pub options: WriteOptions,
+    /// The order to write the rows in. By default, the input's.
+    pub sort_by: Vec<SortKey>,
     /// What to do if the output exists.
     pub existing: Existing,
 }
@@ -93,8 +96,7 @@ impl Writing {
 
 /// Names decide if they all agree; made-up names such as `_col0` leave it to the order. No column may be lost.
 fn matching_for(source: &Schema, target: &Schema) -> Result<ColumnMatching> {
-    let made_up = source.iter().all(|field| field.name.starts_with("_c"));
-    let matching = if made_up { ColumnMatching::ByPosition } else { ColumnMatching::ByName };
+    let matching = if source.has_made_up_names() { ColumnMatching::ByPosition } else { ColumnMatching::ByName };
     match Unmatched::between(source, target, matching).dropped.first() {
         Some(name) => Err(Error::schema(
             format!("the output table has no column `{name}`"),
@@ -134,11 +136,15 @@ impl Scan {
     fn write(
         &self,
         sink: Sink,
+        scratch: &Path,
         format: &dyn OutputFormat,
         writing: &Writing,
         options: &WriteOptions,
     ) -> Result<Summary> {
-        let (schema, rows) = self.rows_for(writing, options)?;
+        let (schema, mut rows) = self.rows_for(writing, options)?;
+        if !writing.sort_by.is_empty() {
+            rows = Sorter::new(&self.0.workers, &schema, &writing.sort_by, scratch.to_owned())?.sorted(rows);
+        }
         let bytes = Arc::new(AtomicU64::new(0));
         let output = format.create(Box::new(CountingSink(sink, bytes.clone())), &schema, options)?;
         let rows = encode(&self.0.workers, rows, output)?;
@@ -148,7 +154,13 @@ impl Scan {
 
     /// Writes the rows to a sink, as one file.
     pub fn write_to(&self, sink: Sink, writing: &Writing) -> Result<Summary> {
-        self.write(sink, &*writing.format(&self.0.context.registry, "")?, writing, &writing.options(self, "")?)
+        self.write(
+            sink,
+            &std::env::temp_dir(),
+            &*writing.format(&self.0.context.registry, "")?,
+            writing,
+            &writing.options(self, "")?,
+        )
     }
 
     /// Writes the rows to a file or folder, which appears whole or not at all.
@@ -176,7 +188,7 @@ impl Scan {
             let sink = staged.create(Path::new(&format!("000000_0{suffix}")))?;
             (staged, sink)
         };
-        let summary = self.write(sink, &*format, writing, &options)?;
+        let summary = self.write(sink, staged.scratch(), &*format, writing, &options)?;
         staged.publish()?;
         Ok(summary)
     }

@@ -2,15 +2,23 @@
 //!
 //! A [`Context`] holds the formats and the threads. It opens a [`Scan`], which gives Arrow batches or feeds a writer.
 
+mod audit;
 mod context;
 mod convert;
+mod diff;
+mod inspect;
 mod pipeline;
 mod scan;
+mod sort;
 mod stage;
 
+pub use audit::FalseClaim;
 pub use context::{Context, Progress};
 pub use convert::{Existing, Summary, Writing};
+pub use diff::{Comparison, Difference};
 pub use hformat_core as core;
 pub use hformat_core::{Error, ErrorKind, Result, Schema};
-pub use hformat_table::TableDef;
+pub use hformat_table::{SortKey, TableDef};
+pub use inspect::Inspection;
+pub use pipeline::guarded;
 pub use scan::{Reading, Scan};

@@ -58,6 +58,11 @@ impl Staged {
         Ok(Self { stage, target, replace })
     }
 
+    /// A hidden folder on the output's disk, for temporary files.
+    pub fn scratch(&self) -> &Path {
+        self.stage.path()
+    }
+
     fn content(&self) -> PathBuf {
         self.stage.path().join("new")
     }

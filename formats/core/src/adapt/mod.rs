@@ -6,8 +6,8 @@ mod unify;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray};
 pub use cast::{can_cast, cast};
-pub use text::{as_utf8, check_utf8};
-pub use unify::unify;
+pub use text::{as_utf8, check_utf8, without_dictionaries};
+pub use unify::{unify, unify_types};
 
 use crate::{
     ColumnMatching, Error, Field, Gate, HiveType, ReadOptions, Result, Schema, WriteOptions, column, predicate::Column,

@@ -7,12 +7,17 @@ pub fn unify(left: &Schema, right: &Schema) -> Result<Schema> {
     if left == right { Ok(left.clone()) } else { Ok(unify_fields(left, right, "")?.into()) }
 }
 
+/// The type that holds the values of both, if there is one.
+pub fn unify_types(left: &HiveType, right: &HiveType) -> Option<HiveType> {
+    unify_named(left, right, "").ok()
+}
+
 fn unify_fields(left: &[Field], right: &[Field], prefix: &str) -> Result<Vec<Field>> {
     let mut fields = left.to_vec();
     for field in right {
         match Field::position(left, &field.name) {
             Some(index) => {
-                fields[index].ty = unify_types(&left[index].ty, &field.ty, &format!("{prefix}{}", field.name))?
+                fields[index].ty = unify_named(&left[index].ty, &field.ty, &format!("{prefix}{}", field.name))?
             }
             None => fields.push(field.clone()),
         }
@@ -36,9 +41,9 @@ fn finer(left: Option<TimeUnit>, right: Option<TimeUnit>) -> Option<TimeUnit> {
     left.zip(right).map(|(left, right)| left.max(right))
 }
 
-fn unify_types(left: &HiveType, right: &HiveType, name: &str) -> Result<HiveType> {
+fn unify_named(left: &HiveType, right: &HiveType, name: &str) -> Result<HiveType> {
     use HiveType::*;
-    let inner = |left, right| unify_types(left, right, name).map(Box::new);
+    let inner = |left, right| unify_named(left, right, name).map(Box::new);
     let unified = match (left, right) {
         _ if left == right => Some(left.clone()),
         (Void, other) | (other, Void) => Some(other.clone()),

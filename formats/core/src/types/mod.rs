@@ -173,6 +173,14 @@ impl Schema {
         columns.iter().map(|&index| self[index].clone()).collect()
     }
 
+    /// Whether every name only stands for a position, as `_c0` and `_col0` do.
+    pub fn has_made_up_names(&self) -> bool {
+        let is_made_up = |name: &str| {
+            name.strip_prefix("_c").is_some_and(|rest| rest.trim_start_matches("ol").parse::<u32>().is_ok())
+        };
+        self.iter().all(|field| is_made_up(&field.name))
+    }
+
     /// The index of the column with this name, or an error that suggests the nearest.
     pub fn index_of(&self, name: &str) -> Result<usize> {
         Field::position(self, name).ok_or_else(|| {

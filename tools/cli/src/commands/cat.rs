@@ -49,14 +49,6 @@ impl Cat {
         let scan = context.scan(&self.inputs, &Reading { limit: self.limit, ..self.reading.build(Purpose::Show)? })?;
         let format = match self.format {
             Format::Table => return print_table(&scan),
-            Format::Jsonl if context.registry.output("jsonl").is_err() => {
-                for batch in scan.batches() {
-                    let mut out = Vec::new();
-                    hformat::core::literal::json_lines(&mut out, scan.schema(), &batch?);
-                    io::Write::write_all(&mut io::stdout(), &out)?;
-                }
-                return Ok(ExitCode::SUCCESS);
-            }
             Format::Jsonl => "jsonl",
             Format::Csv => "csv",
             Format::Tsv => "tsv",

@@ -2,10 +2,14 @@
 
 mod cat;
 mod convert;
+mod diff;
+mod inspect;
 mod schema;
 mod verify;
 
 pub use cat::Cat;
 pub use convert::Convert;
+pub use diff::Diff;
+pub use inspect::Inspect;
 pub use schema::Schema;
 pub use verify::Verify;

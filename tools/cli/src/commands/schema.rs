@@ -12,6 +12,7 @@ use crate::{
 #[derive(Clone, Copy, ValueEnum)]
 enum Notation {
     Hive,
+    Avro,
     Json,
 }
 
@@ -35,7 +36,8 @@ impl Schema {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let scan = context.scan(&[&self.input], &self.reading.build(Purpose::Show)?)?;
         let text = match self.notation {
-            Notation::Hive => scan.table().to_string(),
+            Notation::Hive => scan.table()?.to_string(),
+            Notation::Avro => hformat_avro::schema_json(scan.schema(), &Default::default())?,
             Notation::Json => {
                 let columns =
                     scan.schema().iter().map(|field| json!({"name": field.name, "type": field.ty.to_string()}));

@@ -1,12 +1,12 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
-use hformat::{Context, Reading, Result};
+use hformat::{Context, Error, Reading, Result};
 
 use crate::{
     options::{Purpose, ReadingArgs},
     status::Status,
-    terminal::{counted, size},
+    terminal::{counted, escaped, print, size},
 };
 
 /// Decode every value, and fail if anything is damaged
@@ -18,6 +18,9 @@ Examples:
 pub struct Verify {
     /// A file, a table's folder, or - for standard input
     input: PathBuf,
+    /// Also check statistics and bloom filters against the rows
+    #[arg(long)]
+    statistics: bool,
     #[command(flatten)]
     reading: ReadingArgs,
 }
@@ -28,6 +31,15 @@ impl Verify {
         let reading = Reading { assume_utc: true, ..self.reading.build(Purpose::Keep)? };
         let scan = context.scan(&[&self.input], &reading)?;
         let summary = status.with_progress(|| scan.verify())?;
+        let false_claims = if self.statistics { scan.verify_statistics()? } else { Vec::new() };
+        if let Some(first) = false_claims.first() {
+            _ = print(&false_claims.iter().map(|claim| escaped(&claim.to_string()) + "\n").collect::<String>());
+            let error =
+                Error::corrupt(format!("the rows contradict {}", counted(false_claims.len() as u64, "statistic")));
+            return Err(error
+                .with_remedy("filter with --no-skipping, or convert the file to write new ones")
+                .in_file(&first.file));
+        }
         let (rows, files) = (counted(summary.rows, "row"), counted(summary.input_files, "file"));
         status.summary(&format!("verified {rows} in {files} ({})", size(summary.input_bytes)));
         Ok(ExitCode::SUCCESS)

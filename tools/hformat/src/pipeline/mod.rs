@@ -41,6 +41,14 @@ impl Workers {
         Ok(Self { pool: Arc::new(pool), memory: context.memory() })
     }
 
+    pub(crate) fn threads(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.memory
+    }
+
     /// Runs `work` on a worker, where rayon's parallel iterators use the other workers.
     pub(crate) fn run<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.pool.install(|| guarded(work))
@@ -51,7 +59,7 @@ impl Workers {
 const STACK_SIZE: usize = 16 << 20;
 
 /// Turns a panic into an error, so that staged output is removed and the message names the file.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let explain = |payload: Box<dyn Any + Send>| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Error::new(ErrorKind::Corrupt, format!("unexpected data: {}", text.unwrap_or("no details")))

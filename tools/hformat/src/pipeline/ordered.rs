@@ -62,7 +62,7 @@ impl<T: Send + 'static> Shared<T> {
     }
 
     fn feed(self: Arc<Self>, mut jobs: Stream<Job<T>>) {
-        let threads = self.workers.pool.current_num_threads();
+        let threads = self.workers.threads();
         let full = |state: &mut State<T>| {
             !state.abandoned && (state.slots.len() > 2 * threads || state.slots.len() >= 2 && state.held >= self.budget)
         };
@@ -170,7 +170,7 @@ fn inline<T: 'static>(jobs: Stream<Job<T>>) -> impl Iterator<Item = Result<T>> +
 impl Workers {
     /// The items of all jobs, in order. Jobs run ahead until they hold one `share`th of the memory.
     pub(crate) fn ordered<T: Send + 'static>(&self, share: usize, jobs: Stream<Job<T>>) -> Stream<T> {
-        if self.pool.current_num_threads() == 1 {
+        if self.threads() == 1 {
             return Box::new(inline(jobs));
         }
         let shared = Arc::new(Shared {

@@ -67,9 +67,9 @@ impl Scan {
         &self.0.schema
     }
 
-    /// The table that was read: the one given, or else one that describes the files.
-    pub fn table(&self) -> TableDef {
-        TableDef { columns: self.0.schema.clone(), ..self.0.table.clone() }
+    /// The dotted names of the columns that its filter tests.
+    pub fn filter_columns(&self) -> Vec<String> {
+        self.0.filter.iter().flat_map(|filter| filter.columns()).map(|column| column.name.clone()).collect()
     }
 
     /// The rows in order, in the form that [`hformat_core::column`] describes.

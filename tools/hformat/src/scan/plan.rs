@@ -44,6 +44,10 @@ fn described_table(reading: &Reading) -> Result<TableDef> {
     if reading.serde.is_some() {
         table.serde.clone_from(&reading.serde);
     }
+    // An Avro schema overrides the declared columns, as in Hive.
+    if let Some(columns) = hformat_avro::table_schema(&table.properties)? {
+        table.columns = columns;
+    }
     Ok(table)
 }
 
