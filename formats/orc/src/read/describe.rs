@@ -121,7 +121,8 @@ pub fn describe(file: &OrcFile, predicate: Option<&Predicate>) -> Result<Descrip
             format!("{calendar}{}", if identity.recorded_calendar().is_some() { "" } else { " (not recorded)" }),
         ),
     ];
-    facts.extend((!zones.is_empty()).then(|| ("time zone", zones.join(", "))));
+    let has_wall_clocks = file.tree[0].ty.any(&|ty| matches!(ty, HiveType::Timestamp(_)));
+    facts.extend((has_wall_clocks && !zones.is_empty()).then(|| ("time zone", zones.join(", "))));
     let item =
         |item: &proto::UserMetadataItem| (String::from_utf8_lossy(item.name()).into_owned(), item.value().to_vec());
     Ok(Description { facts, metadata: footer.metadata.iter().map(item).collect(), columns, stripes })

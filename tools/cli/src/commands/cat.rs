@@ -1,4 +1,8 @@
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 use arrow_array::RecordBatch;
 use clap::{Args, ValueEnum};
@@ -6,6 +10,7 @@ use hformat::{
     Context, Reading, Result, Scan, Schema, Writing,
     core::{HiveType, literal::Printer},
 };
+use unicode_width::UnicodeWidthStr;
 
 use crate::{
     options::{Purpose, ReadingArgs},
@@ -58,33 +63,68 @@ impl Cat {
     }
 }
 
-fn cells<'a>(schema: &Schema, batch: &'a RecordBatch) -> impl Iterator<Item = Vec<String>> + use<'a> {
-    let printers: Vec<_> =
-        schema.iter().zip(batch.columns()).map(|(field, array)| Printer::new(&field.ty, array)).collect();
-    (0..batch.num_rows()).map(move |row| printers.iter().map(|printer| escaped(&printer.show(row))).collect())
+fn printers<'a>(schema: &Schema, batch: &'a RecordBatch) -> Vec<Printer<'a>> {
+    schema.iter().zip(batch.columns()).map(|(field, array)| Printer::new(&field.ty, array)).collect()
+}
+
+fn cells(schema: &Schema, batch: &RecordBatch) -> Vec<Vec<String>> {
+    let printers = printers(schema, batch);
+    let row = |row| printers.iter().map(|printer| escaped(&printer.show(row))).collect();
+    (0..batch.num_rows().min(MEASURED_ROWS)).map(row).collect()
+}
+
+/// Most cells are printable ASCII, whose width is their length. They are laid out in place.
+fn write_rows(out: &mut Vec<u8>, grid: &Grid, printers: &[Printer<'_>], rows: usize) {
+    for row in 0..rows {
+        let mut gap = 0;
+        for ((printer, &column_width), &numeric) in printers.iter().zip(&grid.widths).zip(&grid.numeric) {
+            out.resize(out.len() + gap, b' ');
+            let start = out.len();
+            if printer.is_null(row) {
+                out.extend_from_slice(b"NULL")
+            } else {
+                printer.write_text(out, row)
+            }
+            let mut width = out.len() - start;
+            if out[start..].iter().fold(false, |odd, byte| odd | !(b' '..=b'~').contains(byte)) {
+                let text = escaped(&String::from_utf8_lossy(&out.split_off(start)));
+                out.extend_from_slice(text.as_bytes());
+                width = text.width();
+            }
+            let spare = column_width.saturating_sub(width);
+            gap = if numeric { 2 } else { spare + 2 };
+            if numeric && spare > 0 {
+                let end = out.len();
+                out.resize(end + spare, b' ');
+                out.copy_within(start..end, start + spare);
+                out[start..start + spare].fill(b' ');
+            }
+        }
+        out.push(b'\n');
+    }
 }
 
 fn print_table(scan: &Scan) -> Result<ExitCode> {
     let (schema, mut batches) = (scan.schema(), scan.batches());
-    let (mut first, mut rows) = (Vec::new(), 0);
-    while rows < MEASURED_ROWS
+    let (mut first, mut measured) = (Vec::new(), vec![schema.iter().map(|field| escaped(&field.name)).collect()]);
+    while measured.len() <= MEASURED_ROWS
         && let Some(batch) = batches.next().transpose()?
     {
-        rows += batch.num_rows();
+        measured.extend(cells(schema, &batch));
         first.push(batch);
     }
-    let header: Vec<String> = schema.iter().map(|field| escaped(&field.name)).collect();
-    let measured = first.iter().flat_map(|batch| cells(schema, batch)).take(MEASURED_ROWS).chain([header.clone()]);
     let is_number =
         |ty: &HiveType| ty.is_integer() || matches!(ty, HiveType::Float | HiveType::Double | HiveType::Decimal { .. });
-    let grid =
-        Grid::fitting(&measured.collect::<Vec<_>>(), schema.iter().map(|it| is_number(&it.ty)).collect(), WIDEST);
-    let mut text = String::new();
-    grid.write_row(&mut text, &header);
-    grid.write_rule(&mut text);
+    let grid = Grid::fitting(&measured, schema.iter().map(|field| is_number(&field.ty)).collect(), WIDEST);
+    let (mut header, mut text) = (String::new(), Vec::new());
+    grid.write_row(&mut header, &measured[0]);
+    grid.write_rule(&mut header);
+    print(&header)?;
     for batch in first.into_iter().map(Ok).chain(batches) {
-        cells(schema, &batch?).for_each(|row| grid.write_row(&mut text, &row));
-        print(&std::mem::take(&mut text))?;
+        let batch = batch?;
+        text.clear();
+        write_rows(&mut text, &grid, &printers(schema, &batch), batch.num_rows());
+        io::stdout().write_all(&text)?;
     }
-    print(&text)
+    Ok(ExitCode::SUCCESS)
 }

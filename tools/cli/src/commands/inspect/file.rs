@@ -14,7 +14,7 @@ const MOST_COLUMNS: usize = 24;
 const MOST_METADATA: usize = 8;
 const MOST_STRIPE_LINES: usize = 20;
 /// The lines that all columns' statistics share, unless some are chosen.
-const STATISTICS_LINES: usize = 64;
+const STATISTICS_LINES: usize = 48;
 const BAR_WIDTH: usize = 10;
 
 pub struct View {
