@@ -3,6 +3,8 @@
 use hformat_core::{Bytes, Codec, Compression, Error, Result};
 use hformat_hadoop::block;
 
+use crate::proto::{self, MAX_MESSAGE_SIZE};
+
 /// The codecs by their number in the postscript.
 pub const CODECS: [Codec; 7] =
     [Codec::None, Codec::Deflate, Codec::Snappy, Codec::Lzo, Codec::Lz4, Codec::Zstd, Codec::Brotli];
@@ -40,9 +42,13 @@ impl Framing {
     }
 
     /// A whole stream, which an error calls `what`.
-    pub fn decompress(&self, stored: Bytes, what: &str, limit: usize) -> Result<Bytes> {
+    fn decompress(&self, stored: Bytes, what: &str) -> Result<Bytes> {
         let check = |size: usize| {
-            if size > limit { Err(Error::limit(format!("the size of {what}"), size, limit)) } else { Ok(()) }
+            if size > MAX_MESSAGE_SIZE {
+                Err(Error::limit(format!("the size of {what}"), size, MAX_MESSAGE_SIZE))
+            } else {
+                Ok(())
+            }
         };
         if !self.is_compressed() {
             return check(stored.len()).map(|()| stored);
@@ -63,6 +69,11 @@ impl Framing {
             check(plain.len())?;
         }
         Ok(plain.into())
+    }
+
+    /// The message that fills a stream.
+    pub fn read_message<M: prost::Message + Default>(&self, stored: Bytes, what: &str) -> Result<M> {
+        proto::decode(self.decompress(stored, what)?, what)
     }
 
     /// The size of the chunks that a stream of `length` bytes is cut into: all alike, so that none is tiny.

@@ -4,10 +4,28 @@
 //! statistics, which are then decoded only when needed.
 
 use hformat_core::{Bytes, Error, Result};
-use prost::{Enumeration, Message};
+use prost::{
+    Enumeration, Message,
+    encoding::{decode_key, skip_field},
+};
+
+/// The most that a footer, an index or the stripe statistics may decompress to. The C++ writer stores a column's least
+/// and greatest strings in each of them, however long.
+pub const MAX_MESSAGE_SIZE: usize = 480 << 20;
+/// The most stripes, columns, streams or row groups in one message. Each takes far more memory than its stored bytes.
+const MAX_ENTRIES: usize = 1 << 20;
+
+fn has_too_many_entries(mut bytes: &[u8]) -> bool {
+    let skip =
+        |bytes: &mut &[u8]| decode_key(bytes).and_then(|(tag, kind)| skip_field(kind, tag, bytes, Default::default()));
+    bytes.len() > MAX_ENTRIES && (0..=MAX_ENTRIES).all(|_| skip(&mut bytes).is_ok())
+}
 
 /// Decodes the message that an error would call `what`.
 pub fn decode<M: Message + Default>(bytes: Bytes, what: &str) -> Result<M> {
+    if has_too_many_entries(&bytes) {
+        return Err(Error::limit(format!("the number of entries in {what}"), "more", MAX_ENTRIES));
+    }
     M::decode(bytes).map_err(|why| Error::corrupt(why).within(what))
 }
 

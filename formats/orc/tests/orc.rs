@@ -183,3 +183,15 @@ fn merging_hives_files_keeps_their_rows_and_what_they_say_of_time() {
         check(rewritten, &["codec", "calendar", "time zone"]);
     }
 }
+
+#[test]
+fn values_far_above_the_mean_come_in_batches_of_their_own() {
+    let (schema, large): (Schema, _) = ("s binary".parse().unwrap(), vec![7; 40 << 20]);
+    let values =
+        arrow_array::BinaryArray::from_iter_values((0..3000).map(|row| if row < 2 { &large[..] } else { b"small" }));
+    let batch = column::batch(&schema, vec![Arc::new(values)], 3000).unwrap();
+    let file = write_file(&OrcFormat, &schema, &WriteOptions::default(), &[batch]).unwrap();
+    let batches = read_batches(open(file, &ReadOptions::default()), &ReadRequest::new([0])).unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 3000);
+    assert_eq!(batches.iter().map(|batch| column::weight(batch.column(0))).max(), Some(large.len() + 4));
+}

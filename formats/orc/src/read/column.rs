@@ -95,8 +95,12 @@ impl Opener<'_> {
 
     fn dictionary(&self) -> Result<ArrayRef> {
         let size = self.data.stripe.encoding(self.id)?.1.dictionary_size() as usize;
-        let entries =
-            strings(&mut self.raw(DictionaryData)?, &mut self.integers(Length, Sign::Unsigned)?, Rows::all(size))?;
+        let entries = strings(
+            &mut self.raw(DictionaryData)?,
+            &mut self.integers(Length, Sign::Unsigned)?,
+            Rows::all(size),
+            i32::MAX,
+        )?;
         // Checked here, it need not be checked in every batch.
         Ok(as_utf8(&entries).filter(|_| self.data.file.tree[self.id].ty.is_text()).unwrap_or(entries))
     }
@@ -106,7 +110,8 @@ fn primitive<T: ArrowPrimitiveType>(values: Vec<T::Native>, rows: Rows) -> Array
     Arc::new(PrimitiveArray::<T>::new(rows.spread(values).into(), rows.present))
 }
 
-fn offsets(lengths: &mut IntegerReader, rows: &Rows) -> Result<OffsetBuffer<i32>> {
+/// Lengths that add up to more than `most` are past a limit, and nothing is read of what they measure.
+fn offsets(lengths: &mut IntegerReader, rows: &Rows, most: i32) -> Result<OffsetBuffer<i32>> {
     let mut ends = values::with_room(rows.len + 1);
     let (mut end, mut all) = (0_i64, 0);
     ends.push(0);
@@ -117,8 +122,8 @@ fn offsets(lengths: &mut IntegerReader, rows: &Rows) -> Result<OffsetBuffer<i32>
             end as i32
         }));
     })?;
-    if i32::try_from(all | end).is_err() {
-        return Err(Error::limit("the length of one batch's strings or lists", end as u64, i32::MAX));
+    if i32::try_from(all | end).is_err() || end > most.into() {
+        return Err(Error::limit("the length of a value or a dictionary", end as u64, most));
     }
     if let Some(present) = &rows.present {
         let (dense, mut taken) = (std::mem::take(&mut ends), 0);
@@ -130,8 +135,8 @@ fn offsets(lengths: &mut IntegerReader, rows: &Rows) -> Result<OffsetBuffer<i32>
     Ok(OffsetBuffer::new(ends.into()))
 }
 
-fn strings(bytes: &mut Input, lengths: &mut IntegerReader, rows: Rows) -> Result<ArrayRef> {
-    let offsets = offsets(lengths, &rows)?;
+fn strings(bytes: &mut Input, lengths: &mut IntegerReader, rows: Rows, most: i32) -> Result<ArrayRef> {
+    let offsets = offsets(lengths, &rows, most)?;
     let total = offsets[rows.len] as usize;
     let mut data = values::with_room(total);
     bytes.append_to(&mut data, total)?;
@@ -179,17 +184,19 @@ impl ColumnReader {
         Ok(Rows::where_set(parent.spread_bits(stream.read(parent.values)?)))
     }
 
-    pub fn read(&mut self, data: &StripeData, parent: &Rows) -> Result<ArrayRef> {
+    /// No column may hold more than `most` bytes or elements.
+    pub fn read(&mut self, data: &StripeData, parent: &Rows, most: i32) -> Result<ArrayRef> {
         self.read_present(parent)
-            .and_then(|rows| self.read_values(data, rows))
+            .and_then(|rows| self.read_values(data, rows, most))
             .map_err(|error| locate(error, data, self.id))
     }
 
-    fn read_values(&mut self, data: &StripeData, rows: Rows) -> Result<ArrayRef> {
+    fn read_values(&mut self, data: &StripeData, rows: Rows, most: i32) -> Result<ArrayRef> {
         let (file, node) = (&data.file, &data.file.tree[self.id]);
         let mut gate = file.options.bad_values(&node.name);
-        let mut read_children =
-            |rows: &Rows| self.children.iter_mut().map(|child| child.read(data, rows)).collect::<Result<Vec<_>>>();
+        let mut read_children = |rows: &Rows| {
+            self.children.iter_mut().map(|child| child.read(data, rows, most)).collect::<Result<Vec<_>>>()
+        };
         Ok(match (&mut self.streams, &node.ty) {
             (Streams::None, HiveType::Struct(fields)) => {
                 column::structure(fields, read_children(&rows)?, rows.present, rows.len)?
@@ -199,7 +206,7 @@ impl ColumnReader {
                 Arc::new(BooleanArray::new(rows.spread_bits(bits.read(rows.values)?), rows.present))
             }
             (Streams::Bytes(tags), HiveType::Union(_)) => {
-                read_union(tags.read(rows.values, Vec::new())?, &mut self.children, data, &rows)?
+                read_union(tags.read(rows.values, Vec::new())?, &mut self.children, data, &rows, most)?
             }
             (Streams::Bytes(bytes), _) => primitive::<Int8Type>(
                 bytes.read(rows.values, Vec::new())?.into_iter().map(u8::cast_signed).collect(),
@@ -227,7 +234,7 @@ impl ColumnReader {
                 primitive::<Date32Type>(days, rows)
             }
             (Streams::Integers(lengths), HiveType::Array(_) | HiveType::Map(..)) => {
-                let offsets = offsets(lengths, &rows)?;
+                let offsets = offsets(lengths, &rows, most)?;
                 let mut children =
                     read_children(&Rows::all(offsets[rows.len] as usize)).map_err(|it| it.in_list(&offsets))?;
                 let last = children.remove(children.len() - 1);
@@ -247,13 +254,19 @@ impl ColumnReader {
             (Streams::RawAndIntegers(digits, scales), &HiveType::Decimal { precision, scale }) => {
                 values::decimals(digits, scales, rows, (precision, scale), &mut gate)?
             }
-            (Streams::RawAndIntegers(bytes, lengths), _) => strings(bytes, lengths, rows)?,
+            (Streams::RawAndIntegers(bytes, lengths), _) => strings(bytes, lengths, rows, most)?,
             (Streams::Timestamps(seconds, nanos, base), _) => base.read(seconds, nanos, rows)?,
         })
     }
 }
 
-fn read_union(tags: Vec<u8>, branches: &mut [ColumnReader], data: &StripeData, rows: &Rows) -> Result<ArrayRef> {
+fn read_union(
+    tags: Vec<u8>,
+    branches: &mut [ColumnReader],
+    data: &StripeData,
+    rows: &Rows,
+    most: i32,
+) -> Result<ArrayRef> {
     let null_tag = branches.len().min(i8::MAX as usize);
     if tags.iter().any(|&tag| usize::from(tag) >= null_tag) {
         return Err(Error::corrupt("a union's tag names no branch"));
@@ -262,7 +275,11 @@ fn read_union(tags: Vec<u8>, branches: &mut [ColumnReader], data: &StripeData, r
     let tags = rows.spread(tags.into_iter().map(|tag| tag as i8 - null_tag as i8).collect());
     let tags: Vec<i8> = tags.into_iter().map(|tag| tag + null_tag as i8).collect();
     let branch = |(tag, branch): (usize, &mut ColumnReader)| {
-        branch.read(data, &Rows::where_set(BooleanBuffer::collect_bool(rows.len, |row| tags[row] as usize == tag)))
+        branch.read(
+            data,
+            &Rows::where_set(BooleanBuffer::collect_bool(rows.len, |row| tags[row] as usize == tag)),
+            most,
+        )
     };
     let branches = branches.iter_mut().enumerate().map(branch).collect::<Result<_>>()?;
     column::union(tags.into(), branches)

@@ -28,8 +28,6 @@ use crate::{
     types::Tree,
 };
 
-const MAX_METADATA_SIZE: usize = 512 << 20;
-
 /// An open file.
 #[derive(Clone)]
 pub struct OrcFile {
@@ -67,8 +65,10 @@ impl OrcFile {
     pub fn stripe_statistics(&self, number: usize) -> Result<StripeStatistics> {
         let read = || {
             let (range, what) = (self.tail.metadata.clone(), "the stripe statistics");
-            let plain = self.tail.framing.decompress(self.source.read(range.clone())?, what, MAX_METADATA_SIZE);
-            plain.and_then(|plain| proto::decode(plain, what)).map_err(|error| error.at_byte(range.start))
+            self.tail
+                .framing
+                .read_message(self.source.read(range.clone())?, what)
+                .map_err(|error| error.at_byte(range.start))
         };
         let stripes = &self.metadata.get_or_init(read).as_ref().map_err(Error::clone)?.stripe_stats;
         let stored = stripes.get(number).filter(|_| stripes.len() == self.stripe_count());

@@ -20,6 +20,8 @@ use crate::map_each;
 /// Reads every stripe from its start, for files whose row index is wrong.
 const IGNORE_INDEX: &str = "hformat.orc.ignore.index";
 const MAX_BATCH_ROWS: u64 = 1 << 17;
+/// A batch whose strings or lists are longer than this in one column is read again in smaller ones.
+const MAX_SHARED_LENGTH: i32 = 64 << 20;
 /// Past this many columns, batches grow with them, so that each column's share is worth a call.
 const NARROW_COLUMNS: usize = 128;
 
@@ -184,7 +186,7 @@ impl OpenColumn {
         let all = Rows::all(count as usize);
         let rows = self.root.as_mut().map(|root| root.read_present(&all)).transpose()?.unwrap_or(all);
         self.row += count;
-        self.column.read(data, &rows)
+        self.column.read(data, &rows, if count > 1 { MAX_SHARED_LENGTH } else { i32::MAX })
     }
 
     fn marks(&self) -> Vec<u64> {

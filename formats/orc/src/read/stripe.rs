@@ -11,7 +11,7 @@ use hformat_core::{Bytes, Error, Result};
 use super::{
     OrcFile,
     input::{Chunk, Input, Stream},
-    tail::{MAX_FOOTER_SIZE, extent},
+    tail::extent,
 };
 use crate::{
     compression::HEADER_SIZE,
@@ -22,7 +22,6 @@ use crate::{
 /// The kinds of stream that hold values come first.
 const DATA_KINDS: usize = StreamKind::Secondary as usize + 1;
 const KINDS: usize = StreamKind::BloomFilterUtf8 as usize + 1;
-const MAX_INDEX_SIZE: usize = 256 << 20;
 
 /// A stripe whose footer has been read.
 pub struct Stripe {
@@ -43,9 +42,9 @@ impl Stripe {
         let (extent, rows) = (extent(information), information.number_of_rows());
         let (footer_start, what) =
             (extent.end - information.footer_length(), format!("the footer of stripe {}", number + 1));
-        let plain = file.tail.framing.decompress(file.source.read(footer_start..extent.end)?, &what, MAX_FOOTER_SIZE);
+        let stored = file.source.read(footer_start..extent.end)?;
         let footer: StripeFooter =
-            plain.and_then(|plain| proto::decode(plain, &what)).map_err(|it| it.at_byte(footer_start))?;
+            file.tail.framing.read_message(stored, &what).map_err(|it| it.at_byte(footer_start))?;
         let wrong = |cause: &str| Error::corrupt(cause).within(&what).at_byte(footer_start);
         if footer.columns.len() < file.tree.nodes().len() && rows > 0 {
             return Err(wrong("it lacks some columns"));
@@ -96,8 +95,7 @@ impl Stripe {
     pub fn index(&self, file: &OrcFile, ids: &[usize], kind: StreamKind) -> Result<Vec<Vec<Bytes>>> {
         let ranges: Vec<_> = ids.iter().map(|&id| self.stream(id, kind).unwrap_or_default()).collect();
         let decode = |((stored, range), &id): ((Bytes, &Range<u64>), &usize)| {
-            let plain = file.tail.framing.decompress(stored, "the index", MAX_INDEX_SIZE);
-            let index: Result<RowIndex> = plain.and_then(|plain| proto::decode(plain, "the index"));
+            let index: Result<RowIndex> = file.tail.framing.read_message(stored, "the index");
             let entries = index.map_err(|error| error.at_byte(range.start).in_column(&file.tree[id].name))?.entry;
             Ok(if entries.len() == self.group_count() { entries } else { Vec::new() })
         };

@@ -12,7 +12,6 @@ use crate::{
 
 /// Most tails fit in this, and so take one request to a remote store.
 const FIRST_READ: u64 = 16 << 10;
-pub const MAX_FOOTER_SIZE: usize = 64 << 20;
 
 pub struct Tail {
     pub postscript: PostScript,
@@ -103,8 +102,7 @@ impl Tail {
         let footer_start = postscript_start.checked_sub(postscript.footer_length()).ok_or_else(no_tail)?;
         let metadata = footer_start.checked_sub(postscript.metadata_length()).ok_or_else(no_tail)?..footer_start;
         let read_footer = || {
-            let plain = framing.decompress(bytes_at(footer_start..postscript_start)?, "the footer", MAX_FOOTER_SIZE)?;
-            let footer = proto::decode(plain, "the footer")?;
+            let footer = framing.read_message(bytes_at(footer_start..postscript_start)?, "the footer")?;
             Ok((check_footer(&footer, metadata.start)?, footer))
         };
         let (rows, footer) = read_footer().map_err(|error: Error| error.at_byte(footer_start))?;

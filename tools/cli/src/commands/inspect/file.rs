@@ -157,11 +157,8 @@ impl View {
                     .map(|(name, line)| [vec![name], line].concat()),
             );
         }
-        write_table(
-            out,
-            &["column", &format!(">{}", unit.trim_start_matches("row ")), "min", "max", ">nulls", "=range"],
-            rows,
-        );
+        let header = ["column", &format!(">{}", unit.trim_start_matches("row ")), "min", "max", ">nulls", "=range"];
+        write_table(out, &header[..header.len() - usize::from(stripes.len() == 1)], rows);
         write_omitted(out, omitted, "column");
     }
 }
