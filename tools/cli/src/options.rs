@@ -97,7 +97,10 @@ pub struct ReadingArgs {
     /// Read only the rows that match, as in "id < 10 AND city LIKE 'Os%'"
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     filter: Option<String>,
-    /// Test every row, trusting no statistics
+    /// Read only one bucket's rows, as in 'BUCKET 3 OUT OF 8' or 'BUCKET 1 OUT OF 100 ON id'
+    #[arg(long, value_name = "BUCKET")]
+    sample: Option<hformat::Sample>,
+    /// Test every row, trusting neither statistics nor the names of buckets
     #[arg(long)]
     no_skipping: bool,
     /// The writer's time zone, for files that record none
@@ -124,6 +127,7 @@ impl ReadingArgs {
             properties: self.property.into_iter().chain(delimiter).chain(encoding).collect(),
             columns: self.columns,
             filter: self.filter,
+            sample: self.sample,
             no_skipping: self.no_skipping,
             limit: None,
             timezone: self.timezone,

@@ -2,21 +2,33 @@
 
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
 use hformat_core::{
-    ColumnMatching, Error, FileReader, ReadRequest, Result, Splits,
+    ColumnMatching, Error, Field, FileReader, ReadRequest, Result, Splits,
     adapt::{Adapter, Unmatched, check_utf8},
-    predicate::Predicate,
+    column,
+    predicate::{Column, Predicate},
 };
+use hformat_table::partition::typed;
 
-use super::Plan;
+use super::{OpenFile, Plan};
+use crate::layout::{prune, repeated};
+
+enum Source {
+    /// A column that the adapter gives.
+    File(usize),
+    /// One row, which stands for all.
+    Partition(ArrayRef),
+}
 
 /// An open file, and how its batches become the scan's.
 pub(crate) struct FileScan {
     pub reader: Arc<dyn FileReader>,
     pub format: &'static str,
     adapter: Adapter,
+    /// One for each of the plan's decoded columns.
+    sources: Vec<Source>,
     /// The filter over the file's own columns, if statistics may be used.
     pub pushed_filter: Option<Arc<Predicate>>,
 }
@@ -30,7 +42,7 @@ fn listed(names: &[String]) -> String {
 impl Plan {
     /// Says which columns a file lacks or has to spare. One that shares none with the table belongs to another.
     fn note_differences(&self, reader: &dyn FileReader, matching: ColumnMatching) -> Result<()> {
-        let (stored, columns) = (reader.schema(), &self.table.columns);
+        let (stored, columns) = (reader.schema(), &self.stored);
         if stored == columns {
             return Ok(());
         }
@@ -49,18 +61,45 @@ impl Plan {
         Ok(())
     }
 
-    pub(crate) fn scan_file(&self, index: usize) -> Result<FileScan> {
-        let open = self.open(index)?;
-        let reader = open.reader;
+    /// Converts some of the columns that the table's files store, given by their places among them.
+    pub(super) fn adapter(&self, reader: &dyn FileReader, columns: &[usize]) -> Result<Adapter> {
+        let declared = self.opener.options.schema.is_some();
         // Columns that were gathered from the files were matched by name.
-        let matching =
-            if self.opener.options.schema.is_some() { reader.column_matching() } else { ColumnMatching::ByName };
-        self.note_differences(&*reader, matching)?;
-        let adapter = Adapter::new(reader.schema(), matching, &self.table.columns, &self.decoded)?
-            .widening_floats_as_text(reader.widens_floats_as_text() && self.opener.options.schema.is_some());
-        let usable = self.filter.as_ref().filter(|_| self.skipping);
-        let pushed_filter = usable.map(|filter| Arc::new(filter.translated(&|column| adapter.source_of(column))));
-        Ok(FileScan { reader, format: open.format, adapter, pushed_filter })
+        let matching = if declared { reader.column_matching() } else { ColumnMatching::ByName };
+        self.note_differences(reader, matching)?;
+        let adapter = Adapter::new(reader.schema(), matching, &self.stored, columns)?;
+        Ok(adapter.widening_floats_as_text(reader.widens_floats_as_text() && declared))
+    }
+
+    pub(crate) fn scan_file(&self, index: usize) -> Result<FileScan> {
+        let OpenFile { format, reader } = self.open(index)?;
+        let (partition, first_key) = (&self.partitions[self.files[index].partition], self.table.columns.len());
+        let (mut stored, mut sources) = (Vec::new(), Vec::new());
+        for &column in &self.decoded {
+            sources.push(match column.checked_sub(first_key) {
+                Some(level) => {
+                    let Field { name, ty } = &self.table.partition_columns[level];
+                    let value =
+                        typed(partition.values[level].as_deref(), ty, &mut self.opener.options.bad_values(name));
+                    Source::Partition(value.map_err(|error| error.in_file(partition.path.display()))?)
+                }
+                None => {
+                    stored.push(self.places[column]);
+                    Source::File(stored.len() - 1)
+                }
+            });
+        }
+        let adapter = self.adapter(&*reader, &stored)?;
+        let in_file = |column: &Column| {
+            let Source::File(place) = sources[self.decoded.iter().position(|&it| it == column.path[0])?] else {
+                return None;
+            };
+            adapter.source_of(&Column { path: [&[place], &column.path[1..]].concat(), ..column.clone() })
+        };
+        let usable = self.table_filter.as_ref().filter(|_| !self.reading.no_skipping);
+        let pushed_filter =
+            usable.map(|filter| Arc::new(prune(filter, first_key, &partition.values).translated(&in_file)));
+        Ok(FileScan { reader, format, adapter, sources, pushed_filter })
     }
 }
 
@@ -80,8 +119,20 @@ impl FileScan {
     pub(super) fn finish(&self, plan: &Plan, batch: &RecordBatch) -> Result<RecordBatch> {
         let options = &plan.opener.options;
         let batch = self.adapter.apply(batch, options)?;
-        let Some(filter) = &plan.filter else { return check_utf8(&batch, &plan.schema, options) };
-        let matches = filter.matching_rows(batch.num_rows(), &|index| batch.column(index));
+        let column = |source: &Source| match source {
+            Source::File(place) => Ok(batch.column(*place).clone()),
+            Source::Partition(value) => repeated(value, batch.num_rows()),
+        };
+        let columns = self.sources.iter().map(column).collect::<Result<_>>()?;
+        let batch = column::batch(&plan.decoded_schema, columns, batch.num_rows())?;
+        let filtered = plan.filter.as_ref().map(|it| it.matching_rows(batch.num_rows(), &|index| batch.column(index)));
+        let sampled = plan
+            .sampler
+            .as_ref()
+            .map(|(bucketer, wanted)| bucketer.buckets(&batch).into_iter().map(|bucket| bucket == *wanted).collect());
+        let Some(matches) = filtered.into_iter().chain(sampled).reduce(|left, right| &left & &right) else {
+            return check_utf8(&batch, &plan.schema, options);
+        };
         let wanted = batch.project(&(0..plan.schema.len()).collect::<Vec<_>>())?;
         let kept = filter_record_batch(&wanted, &BooleanArray::new(matches.clone(), None))?;
         let before_filter = |row| matches.set_indices().nth(row as usize).unwrap_or_default() as u64;

@@ -1,97 +1,112 @@
-//! Finds the files to read.
+//! Finds a plan's partitions and files. A partition that the filter rules out is never listed.
 
 use std::{
-    fs::{self, File},
-    io::{self, Seek},
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
 };
 
-use hformat_core::{Error, FileSource, MemorySource, Result, Source};
+use hformat_core::{
+    Error, Result, Schema,
+    predicate::{Bounds, Column, Predicate},
+};
+use hformat_table::managed;
 
-/// A file to read.
-#[derive(Debug)]
-pub(crate) struct InputFile {
-    pub name: Arc<str>,
-    pub size: u64,
-    place: Place,
+use super::{InputFile, Plan};
+use crate::{
+    Partition,
+    layout::{Layout, data_files, partition_columns, prune, same_names},
+};
+
+/// How many partitions are tried for a file whose columns a filter can be parsed with.
+const EXAMPLES_TRIED: usize = 16;
+
+/// A filter, and where the partition columns start among its columns.
+type Pruner = Option<(Predicate, usize)>;
+
+fn admits(pruner: &Pruner, values: &[Option<String>]) -> bool {
+    pruner.iter().all(|(filter, first)| prune(filter, *first, values).may_match(&|_: &Column| Bounds::UNKNOWN))
 }
 
-#[derive(Debug)]
-enum Place {
-    Disk {
-        path: PathBuf,
-        modified: Option<SystemTime>,
-    },
-    /// A pipe's bytes, kept in a temporary file because readers seek.
-    Spooled(MemorySource),
-}
-
-impl InputFile {
-    fn on_disk(path: PathBuf, metadata: &fs::Metadata) -> Self {
-        let name = path.display().to_string().into();
-        Self { name, size: metadata.len(), place: Place::Disk { path, modified: metadata.modified().ok() } }
-    }
-
-    fn spooled(name: &str, mut pipe: impl io::Read) -> Result<Self> {
-        let mut spool = tempfile::tempfile()?;
-        io::copy(&mut pipe, &mut spool)?;
-        spool.rewind()?;
-        let source = FileSource::from_file(name.to_owned(), spool)?;
-        Ok(Self { name: name.into(), size: source.size(), place: Place::Spooled(source) })
-    }
-
-    pub(crate) fn open(&self) -> Result<Arc<dyn Source>> {
-        Ok(Arc::new(match &self.place {
-            Place::Disk { path, .. } => FileSource::open(path)?,
-            Place::Spooled(source) => source.clone(),
-        }))
-    }
-
-    /// Fails if the file was written to since it was listed: its rows could then be a mix of old and new.
-    pub(crate) fn check_unchanged(&self) -> Result<()> {
-        let Place::Disk { path, modified } = &self.place else { return Ok(()) };
-        match fs::metadata(path) {
-            Ok(now) if now.len() == self.size && now.modified().ok() == *modified => Ok(()),
-            _ => Err(changed().in_file(&self.name)),
+impl Plan {
+    /// The layout of an input, unless it is a pipe.
+    fn layout(&self, input: &Path) -> Result<Option<Layout>> {
+        if input == Path::new("-") || !input.is_dir() && !input.is_file() {
+            return Ok(None);
         }
-    }
-}
-
-fn changed() -> Error {
-    Error::from(io::Error::other("the file changed while it was being read"))
-        .with_remedy("wait until its writer has finished, then try again")
-}
-
-fn visible_files(folder: &Path) -> Result<Vec<InputFile>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(b".")
-            || entry.file_name().as_encoded_bytes().starts_with(b"_")
-        {
-            continue;
+        if input.is_dir() {
+            managed::check_place(&input.canonicalize()?)?;
         }
-        let path = entry.path();
-        let metadata = fs::metadata(&path).map_err(|error| Error::from(error).in_file(path.display()))?;
-        if !metadata.is_file() {
-            return Err(Error::unsupported("it is not a file", "name the files inside it").in_file(path.display()));
-        }
-        files.push(InputFile::on_disk(path, &metadata));
+        Layout::of(input, &self.table.partition_columns).map(Some)
     }
-    files.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(files)
-}
 
-/// The files of one input: itself, a folder's visible files in name order, or what a pipe gives.
-pub(crate) fn list(input: &Path) -> Result<Vec<InputFile>> {
-    if input == Path::new("-") {
-        return Ok(vec![InputFile::spooled("standard input", io::stdin().lock())?]);
+    /// A filter that cannot be parsed yet prunes nothing; its error comes once the columns are known.
+    fn pruner(&self, stored: &Schema) -> Pruner {
+        let columns = self.with_partition_columns(stored);
+        let filter = Predicate::parse(self.reading.filter.as_ref()?, &columns).ok()?;
+        Some((filter, columns.len() - self.table.partition_columns.len()))
     }
-    match fs::metadata(input)? {
-        metadata if metadata.is_dir() => visible_files(input),
-        metadata if metadata.is_file() => Ok(vec![InputFile::on_disk(input.to_owned(), &metadata)]),
-        _ => Ok(vec![InputFile::spooled(&input.display().to_string(), File::open(input)?)?]),
+
+    /// The columns of some file, which stand for the table's until the partitions have been pruned.
+    fn example_columns(&self, partitions: &[Partition]) -> Option<Schema> {
+        let columns = |path: PathBuf| {
+            let file = InputFile::on_disk(path, 0).ok().filter(|file| file.size > 0)?;
+            Some(self.open_file(&file).ok()?.reader.schema().clone())
+        };
+        let newest = partitions.iter().rev().take(EXAMPLES_TRIED);
+        newest.filter_map(|it| data_files(&it.path).ok()).find_map(|files| files.into_iter().find_map(columns))
+    }
+
+    /// Fills in the partition columns, partitions and files. It gives the example columns, if it needed any.
+    pub(super) fn list(&mut self) -> Result<Option<Schema>> {
+        let layout = |input: &PathBuf| self.layout(input).map_err(|error| error.in_file(input.display()));
+        let layouts: Vec<_> = self.inputs.iter().map(layout).collect::<Result<_>>()?;
+        let keys = layouts.iter().flatten().map(|it| it.keys.clone()).max_by_key(Vec::len).unwrap_or_default();
+        let declared = self.table.partition_columns.clone();
+        self.table.partition_columns = partition_columns(&keys, &declared, &[]);
+        let early = if declared.is_empty() { None } else { self.pruner(&self.stored) };
+        let stray = |path: &Path| {
+            if declared.is_empty() {
+                let remedy = "move it away, or pass a --ddl with PARTITIONED BY to pass over it as Hive does";
+                return Err(Error::schema("it lies among partitions, but in none", remedy).in_file(path.display()));
+            }
+            self.context.report.note(format!("{} is in no partition: not read", path.display()));
+            Ok(())
+        };
+        let mut partitions = Vec::new();
+        for (input, layout) in self.inputs.iter().zip(&layouts) {
+            let found = match layout {
+                Some(layout) => layout.partitions(&|values| admits(&early, values), &stray)?,
+                None => vec![Partition { path: input.clone(), values: Vec::new() }],
+            };
+            if !same_names(&keys, layout.iter().flat_map(|layout| &layout.keys)) {
+                let cause = format!("another input is partitioned by ({}), and this one is not", keys.join(", "));
+                return Err(Error::schema(cause, "read them one at a time").in_file(input.display()));
+            }
+            partitions.extend(found);
+        }
+        // A partition column may be listed among the others, as --schema has no other place for it.
+        self.table.partition_columns = partition_columns(&keys, &[&declared[..], &self.stored].concat(), &partitions);
+        let needs_example = self.stored.is_empty() && self.reading.filter.is_some() && !keys.is_empty();
+        let example = needs_example.then(|| self.example_columns(&partitions)).flatten();
+        let pruner = if keys.is_empty() { None } else { self.pruner(example.as_ref().unwrap_or(&self.stored)) };
+        partitions.retain(|partition| admits(&pruner, &partition.values));
+        self.partitions = partitions;
+        self.list_files()?;
+        Ok(example)
+    }
+
+    fn list_files(&mut self) -> Result<()> {
+        for (index, Partition { path, .. }) in self.partitions.iter().enumerate() {
+            self.context.progress.check()?;
+            let files: Vec<InputFile> = if path.is_dir() {
+                data_files(path)?.into_iter().map(|file| InputFile::on_disk(file, index)).collect::<Result<_>>()?
+            } else {
+                vec![InputFile::named(path, index).map_err(|error| error.in_file(path.display()))?]
+            };
+            let (empty, full): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.size == 0);
+            self.files.extend(full.into_iter().map(Arc::new));
+            self.empty_files.extend(empty);
+        }
+        Ok(())
     }
 }

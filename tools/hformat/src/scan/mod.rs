@@ -1,6 +1,8 @@
 //! Reads files and folders as one table.
 
+mod buckets;
 mod file;
+mod input;
 mod listing;
 mod open;
 mod plan;
@@ -15,10 +17,12 @@ use hformat_core::{
     plain::Exporter,
     time::{Calendar, Zone},
 };
-use hformat_table::TableDef;
+use hformat_table::{TableDef, bucket::Sample};
+pub(crate) use input::InputFile;
+pub(crate) use open::{OpenFile, Opener};
 pub(crate) use plan::Plan;
 
-use crate::{Context, Summary};
+use crate::{Context, Partition, Summary};
 
 /// How to read. The default reads every row and column of files that describe themselves, and stops at a bad value.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +39,9 @@ pub struct Reading {
     pub columns: Option<Vec<String>>,
     /// A condition in SQL: see [`hformat_core::predicate::Predicate::parse`].
     pub filter: Option<String>,
-    /// Whether to test every row, trusting no statistics.
+    /// The one bucket of a sample to read.
+    pub sample: Option<Sample>,
+    /// Whether to test every row, trusting neither statistics nor the buckets' names.
     pub no_skipping: bool,
     /// The most rows to read.
     pub limit: Option<u64>,
@@ -67,6 +73,11 @@ impl Scan {
         &self.0.schema
     }
 
+    /// The partitions that its filter leaves, in name order. An input with no partitions counts as one.
+    pub fn partitions(&self) -> &[Partition] {
+        &self.0.partitions
+    }
+
     /// The dotted names of the columns that its filter tests.
     pub fn filter_columns(&self) -> Vec<String> {
         self.0.filter.iter().flat_map(|filter| filter.columns()).map(|column| column.name.clone()).collect()
@@ -88,8 +99,9 @@ impl Scan {
         Ok(RecordBatchIterator::new(batches, schema))
     }
 
-    /// Decodes every value, and fails at the first damage or bad value.
+    /// Decodes every value, and fails at the first damage or bad value, or at a row in the wrong bucket.
     pub fn verify(&self) -> Result<Summary> {
+        self.0.verify_buckets()?;
         // Dropping the columns on the worker lets it use their memory again while it is still in cache.
         let counts = self.0.map_rows(|batch| Ok(batch.project(&[])?));
         let rows = counts.map(|rows| Ok(rows?.len() as u64)).sum::<Result<u64>>()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hformat_core::{Codec, FileReader, InputFormat, ReadOptions, Registry, Result};
 use hformat_table::TableDef;
 
-use super::{Reading, listing::InputFile};
+use super::{Reading, input::InputFile};
 use crate::{Context, pipeline::guarded};
 
 const HEAD_SIZE: u64 = 256;

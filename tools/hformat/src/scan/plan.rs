@@ -5,16 +5,12 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use hformat_core::{Error, Result, Schema, adapt::unify, predicate::Predicate};
-use hformat_table::TableDef;
+use hformat_core::{Error, Field, Result, Schema, adapt::unify, predicate::Predicate};
+use hformat_table::{TableDef, bucket::Bucketer, managed};
 use rayon::prelude::*;
 
-use super::{
-    Reading,
-    listing::{InputFile, list},
-    open::{OpenFile, Opener},
-};
-use crate::{Context, Summary, pipeline::Workers};
+use super::{InputFile, OpenFile, Opener, Reading};
+use crate::{Context, Partition, Summary, pipeline::Workers};
 
 /// How many files stay open after their schemas have been read. Opening a CSV file reads all of it.
 const KEPT_OPEN: usize = 64;
@@ -23,18 +19,32 @@ pub(crate) struct Plan {
     pub context: Context,
     pub workers: Workers,
     pub inputs: Vec<PathBuf>,
-    /// The files that are not empty.
+    pub reading: Reading,
+    /// Whether any input is a folder.
+    pub reads_folders: bool,
+    pub partitions: Vec<Partition>,
+    /// The files that are not empty, partition by partition.
     pub files: Vec<Arc<InputFile>>,
+    /// The others. They hold no rows, but may stand for buckets.
+    pub empty_files: Vec<InputFile>,
     pub opener: Opener,
-    opened: Vec<Mutex<Option<OpenFile>>>,
+    pub(super) opened: Vec<Mutex<Option<OpenFile>>>,
+    /// The columns that the files store. Some writers store partition columns too; the folders' values win.
+    pub(super) stored: Schema,
+    /// Where each of the table's own columns is among the `stored`.
+    pub(super) places: Vec<usize>,
     pub table: TableDef,
-    /// The table's columns that are decoded: those of `schema`, then those that only the filter needs.
-    pub decoded: Vec<usize>,
+    /// Indexes into the table's columns followed by its partition columns: those of `schema`, then those that only
+    /// the filter or the sample needs.
+    pub(super) decoded: Vec<usize>,
+    pub(super) decoded_schema: Schema,
     pub schema: Schema,
-    /// Over the `decoded` columns.
+    /// Over the table's columns followed by its partition columns.
+    pub(super) table_filter: Option<Predicate>,
+    /// The same over the `decoded` columns.
     pub filter: Option<Predicate>,
-    pub skipping: bool,
-    pub limit: Option<u64>,
+    /// Over the `decoded` columns, with the bucket to keep.
+    pub(super) sampler: Option<(Bucketer, u32)>,
 }
 
 /// The table as given, with the other options laid over it.
@@ -44,6 +54,7 @@ fn described_table(reading: &Reading) -> Result<TableDef> {
     if reading.serde.is_some() {
         table.serde.clone_from(&reading.serde);
     }
+    managed::check_definition(&table)?;
     // An Avro schema overrides the declared columns, as in Hive.
     if let Some(columns) = hformat_avro::table_schema(&table.properties)? {
         table.columns = columns;
@@ -62,38 +73,59 @@ fn projection(columns: &Schema, names: Option<&[String]>) -> Result<Vec<usize>> 
 
 impl Plan {
     pub(super) fn new(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<Self> {
-        let mut files = Vec::new();
-        for input in inputs {
-            let listed = list(input).map_err(|error| error.in_file(input.display()))?;
-            files.extend(listed.into_iter().filter(|file| file.size > 0).map(Arc::new));
-        }
         let table = described_table(reading)?;
         let mut plan = Self {
             context: context.clone(),
             workers: Workers::start(context)?,
             inputs: inputs.iter().map(PathBuf::from).collect(),
-            files,
+            reading: reading.clone(),
+            reads_folders: inputs.iter().any(|input| input.is_dir()),
+            partitions: Vec::new(),
+            files: Vec::new(),
+            empty_files: Vec::new(),
             opener: Opener::new(context, &table, reading)?,
             opened: Vec::new(),
+            stored: table.columns.clone(),
+            places: Vec::new(),
             table,
             decoded: Vec::new(),
+            decoded_schema: Schema::default(),
             schema: Schema::default(),
+            table_filter: None,
             filter: None,
-            skipping: !reading.no_skipping,
-            limit: reading.limit,
+            sampler: None,
         };
-        if plan.table.columns.is_empty() {
+        let example = plan.list()?;
+        if plan.stored.is_empty() {
             plan.take_columns_from_files()?;
+            // The partitions that are left may hold no file, or none with a column that the filter names.
+            let lacks = |text: &String| Predicate::parse(text, &plan.with_partition_columns(&plan.stored)).is_err();
+            if let Some(example) = example.filter(|_| plan.files.is_empty() || reading.filter.iter().any(lacks)) {
+                plan.stored = unify(&plan.stored, &example)?;
+            }
         }
-        plan.select(reading)?;
+        plan.places = plan.own_columns(&plan.stored);
+        plan.table.columns = plan.stored.project(&plan.places);
+        plan.select()?;
+        plan.prune_buckets()?;
         Ok(plan)
+    }
+
+    fn own_columns(&self, stored: &Schema) -> Vec<usize> {
+        let is_own = |&index: &usize| Field::position(&self.table.partition_columns, &stored[index].name).is_none();
+        (0..stored.len()).filter(is_own).collect()
+    }
+
+    /// The whole table's columns, if its files store these.
+    pub(super) fn with_partition_columns(&self, stored: &Schema) -> Schema {
+        stored.project(&self.own_columns(stored)).iter().chain(self.table.partition_columns.iter()).cloned().collect()
     }
 
     fn take_columns_from_files(&mut self) -> Result<()> {
         let mut columns: Option<Schema> = None;
         for files in self.files.chunks(16 * KEPT_OPEN) {
             self.context.progress.check()?;
-            let open_all = || Ok(files.par_iter().map(|file| self.opener.open(file)).collect::<Vec<_>>());
+            let open_all = || Ok(files.par_iter().map(|file| self.open_file(file)).collect::<Vec<_>>());
             for (file, open) in files.iter().zip(self.workers.run(open_all)?) {
                 let open = open?;
                 let (found, first) = (open.reader.schema(), &self.files[0].name);
@@ -112,30 +144,54 @@ impl Plan {
                 }
             }
         }
-        self.table.columns = columns.unwrap_or_default();
+        self.stored = columns.unwrap_or_default();
         Ok(())
     }
 
-    fn select(&mut self, reading: &Reading) -> Result<()> {
-        let columns = &self.table.columns;
-        self.decoded = projection(columns, reading.columns.as_deref())?;
+    fn select(&mut self) -> Result<()> {
+        let columns = self.with_partition_columns(&self.stored);
+        self.decoded = projection(&columns, self.reading.columns.as_deref())?;
         self.schema = columns.project(&self.decoded);
-        let Some(text) = &reading.filter else { return Ok(()) };
-        let filter = Predicate::parse(text, columns)?;
-        let extra: Vec<usize> = filter.top_columns().into_iter().filter(|it| !self.decoded.contains(it)).collect();
-        self.decoded.extend(extra);
-        self.filter = Some(filter.translated(&|column| {
-            let mut column = column.clone();
-            column.path[0] = self.decoded.iter().position(|&index| index == column.path[0])?;
-            Some(column)
-        }));
+        self.table_filter = self.reading.filter.as_ref().map(|text| Predicate::parse(text, &columns)).transpose()?;
+        let sample = self.reading.sample.as_ref();
+        let sampling = sample.map(|sample| sample.bucketing(self.table.bucketing.as_ref())).transpose()?;
+        let hashed = sampling.iter().flat_map(|it| &it.columns).map(|name| columns.index_of(name));
+        for index in self.table_filter.iter().flat_map(Predicate::top_columns).map(Ok).chain(hashed) {
+            let index = index?;
+            if !self.decoded.contains(&index) {
+                self.decoded.push(index);
+            }
+        }
+        self.decoded_schema = columns.project(&self.decoded);
+        let bucketer = sampling.map(|sampling| Bucketer::new(&sampling, &self.decoded_schema)).transpose()?;
+        self.sampler = bucketer.zip(sample.map(|sample| sample.bucket));
+        self.filter = self.table_filter.as_ref().map(|filter| {
+            filter.translated(&|column| {
+                let mut column = column.clone();
+                column.path[0] = self.decoded.iter().position(|&index| index == column.path[0])?;
+                Some(column)
+            })
+        });
         Ok(())
+    }
+
+    /// Whether some rows of its files may be left out.
+    pub(super) fn drops_rows(&self) -> bool {
+        self.filter.is_some() || self.sampler.is_some()
+    }
+
+    pub(super) fn open_file(&self, file: &InputFile) -> Result<OpenFile> {
+        let open = self.opener.open(file)?;
+        if self.reads_folders {
+            managed::check_columns(open.reader.schema()).map_err(|error| error.in_file(&file.name))?;
+        }
+        Ok(open)
     }
 
     /// Opens one of the files.
     pub(crate) fn open(&self, index: usize) -> Result<OpenFile> {
         let kept = self.opened.get(index).and_then(|kept| kept.lock().unwrap_or_else(PoisonError::into_inner).take());
-        kept.map_or_else(|| self.opener.open(&self.files[index]), Ok)
+        kept.map_or_else(|| self.open_file(&self.files[index]), Ok)
     }
 
     pub(crate) fn input_summary(&self) -> Summary {

@@ -32,19 +32,21 @@ fn failure(file: usize, error: Error) -> Items {
 #[derive(Clone)]
 struct Decoder {
     plan: Arc<Plan>,
+    /// The indexes of the files to read. A `file` below is an index into these.
+    files: Arc<[usize]>,
     transform: Transform,
 }
 
 impl Decoder {
     fn decode(&self, file: usize, scan: Arc<FileScan>, split: Split) -> Items {
-        let Self { plan, transform } = self.clone();
+        let Self { plan, transform, .. } = self.clone();
         let (mut batches, mut stored_bytes) = (split.batches, split.stored_bytes);
         Box::new(iter::from_fn(move || {
             let batch = crate::pipeline::guarded(|| batches.next().transpose()).transpose();
             plan.context.progress.advance(std::mem::take(&mut stored_bytes));
             let batch = batch?;
             let rows_read = (!scan.may_skip()).then(|| batch.as_ref().map_or(0, |batch| batch.num_rows() as u64));
-            let filtered = |error: Error| if plan.filter.is_some() { error.without_row() } else { error };
+            let filtered = |error: Error| if plan.drops_rows() { error.without_row() } else { error };
             let batch = batch.and_then(|batch| transform(scan.finish(&plan, &batch)?).map_err(filtered));
             let weight = batch.as_ref().map_or(0, batch_weight);
             Some(Ok((Decoded { file, rows_read, batch }, weight)))
@@ -54,7 +56,7 @@ impl Decoder {
     /// The items of each split of a file. Nothing is opened until the first is asked for.
     fn splits(self, file: usize) -> impl Iterator<Item = Items> + Send {
         let opened = iter::once_with(move || {
-            let scan = Arc::new(self.plan.scan_file(file)?);
+            let scan = Arc::new(self.plan.scan_file(self.files[file])?);
             let splits = scan.splits()?;
             Ok(splits
                 .map(move |split| split.map_or_else(|it| failure(file, it), |it| self.decode(file, scan.clone(), it))))
@@ -69,7 +71,7 @@ impl Decoder {
 
     fn jobs(self, files: Range<usize>) -> Stream<Job<Decoded>> {
         let job = |items| Ok(Job { weight: 0, items });
-        if self.plan.files[files.start].size >= SMALL_FILE {
+        if self.plan.files[self.files[files.start]].size >= SMALL_FILE {
             return Box::new(self.splits(files.start).map(job));
         }
         Box::new(iter::once_with(move || {
@@ -80,9 +82,9 @@ impl Decoder {
 
 impl Plan {
     /// The files in runs: one large file, or some small ones.
-    fn runs(&self) -> Vec<Range<usize>> {
+    fn runs(&self, files: &[usize]) -> Vec<Range<usize>> {
         let (mut runs, mut bytes): (Vec<Range<usize>>, u64) = (Vec::new(), 0);
-        for (index, file) in self.files.iter().enumerate() {
+        for (index, file) in files.iter().map(|&file| &self.files[file]).enumerate() {
             bytes += file.size;
             match runs.last_mut().filter(|run| bytes < SMALL_FILE && run.len() < SMALL_FILES_PER_JOB) {
                 Some(run) => run.end += 1,
@@ -106,16 +108,33 @@ impl Plan {
         transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Stream<Rows> {
         self.context.progress.expect(self.input_summary().input_bytes);
-        let decoder = Decoder { plan: self.clone(), transform: Arc::new(transform) };
-        let jobs = self.runs().into_iter().flat_map(move |files| decoder.clone().jobs(files));
+        self.map_files((0..self.files.len()).collect(), transform)
+    }
+
+    /// The same for some of the files. The caller tells the progress what to expect.
+    pub(crate) fn map_files(
+        self: &Arc<Self>,
+        files: Arc<[usize]>,
+        transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
+    ) -> Stream<Rows> {
+        let decoder = Decoder { plan: self.clone(), files: files.clone(), transform: Arc::new(transform) };
+        let jobs = self.runs(&files).into_iter().flat_map(move |files| decoder.clone().jobs(files));
         let decoded = self.workers.ordered(8, Box::new(jobs));
-        Box::new(Locator { plan: self.clone(), decoded: Some(decoded), file: 0, row: Some(0), left: self.limit })
+        Box::new(Locator {
+            plan: self.clone(),
+            files,
+            decoded: Some(decoded),
+            file: 0,
+            row: Some(0),
+            left: self.reading.limit,
+        })
     }
 }
 
 /// Counts each file's rows as they pass, to say where a batch or a failure lies.
 struct Locator {
     plan: Arc<Plan>,
+    files: Arc<[usize]>,
     decoded: Option<Stream<Decoded>>,
     file: usize,
     row: Option<u64>,
@@ -124,7 +143,7 @@ struct Locator {
 
 impl Locator {
     fn leave_files_before(&mut self, file: usize) -> Result<()> {
-        self.plan.files[self.file..file].iter().try_for_each(|file| file.check_unchanged())?;
+        self.files[self.file..file].iter().try_for_each(|&file| self.plan.files[file].check_unchanged())?;
         if file > self.file {
             (self.file, self.row) = (file, Some(0));
         }
@@ -134,9 +153,10 @@ impl Locator {
     fn advance(&mut self) -> Result<Option<Rows>> {
         let Some(stream) = self.decoded.as_mut().filter(|_| self.left != Some(0)) else { return Ok(None) };
         let Some(Decoded { file, rows_read, batch }) = stream.next().transpose()? else {
-            return self.leave_files_before(self.plan.files.len()).map(|()| None);
+            return self.leave_files_before(self.files.len()).map(|()| None);
         };
         self.leave_files_before(file)?;
+        let file = self.files[file];
         let cancelled = self.plan.context.progress.check();
         if batch.is_err() || cancelled.is_err() {
             self.plan.files[file].check_unchanged()?;
@@ -145,7 +165,7 @@ impl Locator {
         let mut origin = Origin { file: Some(self.plan.files[file].name.clone()), row: rows_read.and(self.row) };
         self.row = self.row.zip(rows_read).map(|(first, rows)| first + rows);
         let mut batch = batch.map_err(|error| origin.locate(error))?;
-        origin.row = origin.row.filter(|_| self.plan.filter.is_none());
+        origin.row = origin.row.filter(|_| !self.plan.drops_rows());
         if let Some(left) = &mut self.left {
             batch = batch.slice(0, (batch.num_rows() as u64).min(*left) as usize);
             *left -= batch.num_rows() as u64;

@@ -69,20 +69,29 @@ fn without_frame(text: &str) -> Cow<'_, str> {
     text.lines().map(inside).collect::<Vec<_>>().join("\n").into()
 }
 
-/// Moves past the words up to a table's name, if they are next. It says whether the table is external.
-fn create_table(scanner: &mut Scanner<'_>) -> Option<bool> {
-    let (mut ahead, mut external) = (*scanner, false);
+#[derive(PartialEq, Eq)]
+enum Kind {
+    Managed,
+    External,
+    Transactional,
+}
+
+/// Moves past the words up to a table's name, if they are next.
+fn create_table(scanner: &mut Scanner<'_>) -> Option<Kind> {
+    let (mut ahead, mut kind) = (*scanner, Kind::Managed);
     ahead.keywords("CREATE").then_some(())?;
     while !ahead.keywords("TABLE") {
         if ahead.keywords("EXTERNAL") {
-            external = true;
+            kind = Kind::External;
+        } else if ahead.keywords("TRANSACTIONAL") {
+            kind = Kind::Transactional;
         } else {
-            ["TEMPORARY", "TRANSACTIONAL", "MANAGED", "OR REPLACE"].iter().find(|word| ahead.keywords(word))?;
+            ["TEMPORARY", "MANAGED", "OR REPLACE"].iter().find(|word| ahead.keywords(word))?;
         }
     }
     ahead.keywords("IF NOT EXISTS");
     *scanner = ahead;
-    Some(external)
+    Some(kind)
 }
 
 /// The one table of a script. Statements that cannot change how its files are read are passed over.
@@ -103,11 +112,11 @@ fn only_table(scanner: &mut Scanner<'_>) -> Result<Statement> {
     ];
     let mut found = None;
     while scanner.peek().is_some() {
-        if let Some(external) = create_table(scanner) {
+        if let Some(kind) = create_table(scanner) {
             if found.is_some() {
                 return Err(Error::schema("there is a second CREATE TABLE", "keep only the table that you mean"));
             }
-            found = Some(statement(scanner, external)?);
+            found = Some(statement(scanner, kind)?);
         } else if HARMLESS.iter().any(|words| scanner.keywords(words)) || adds_partitions(*scanner) {
             while scanner.peek().is_some_and(|next| next != ';') {
                 scanner.skip_item()?;
@@ -136,9 +145,10 @@ fn table_name(scanner: &mut Scanner<'_>) -> Result<(Option<String>, String)> {
     })
 }
 
-fn statement(scanner: &mut Scanner<'_>, external: bool) -> Result<Statement> {
-    let (database, name) = table_name(scanner)?;
+fn statement(scanner: &mut Scanner<'_>, kind: Kind) -> Result<Statement> {
+    let ((database, name), external) = (table_name(scanner)?, kind == Kind::External);
     let mut it = Statement { table: TableDef { name, database, external, ..Default::default() }, ..Default::default() };
+    it.table.properties.extend((kind == Kind::Transactional).then_some(("transactional", "true")));
     if scanner.peek() == Some('(') {
         let columns = scanner.list(|scanner| column_or_constraint(scanner, &mut it.table))?;
         it.table.columns = columns.into_iter().flatten().collect();

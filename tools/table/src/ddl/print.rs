@@ -8,6 +8,7 @@ use super::{
     TableDef, quote_string,
     storage::{self, STORAGES},
 };
+use crate::partition::NULL_VALUE;
 
 /// How the keys of a SerDe's own properties start. Hive merges both sets, but Spark does not.
 const SERDE_KEYS: [&str; 13] = [
@@ -54,8 +55,7 @@ impl fmt::Display for TableDef {
             let comment = self.column_comments.get(&field.name).map(|text| format!(" COMMENT {}", quote_string(text)));
             format!("{} {}{}", quote_name(&field.name), type_name(&field.ty), comment.unwrap_or_default())
         };
-        let name = if self.name.is_empty() { "unnamed" } else { &self.name };
-        let name = joined(self.database.as_deref().into_iter().chain([name]).map(quote_name), ".");
+        let name = self.quoted_name();
         write!(out, "CREATE {}TABLE {name}", if self.external { "EXTERNAL " } else { "" })?;
         write_list(out, "", self.columns.iter().map(column))?;
         self.comment.iter().try_for_each(|text| write!(out, "\nCOMMENT {}", quote_string(text)))?;
@@ -90,5 +90,21 @@ impl fmt::Display for TableDef {
         storage.iter().try_for_each(|storage| write!(out, "\nSTORED AS {}", storage.keywords[0]))?;
         self.location.iter().try_for_each(|path| write!(out, "\nLOCATION {}", quote_string(path)))?;
         write_list(out, "\nTBLPROPERTIES", tables.into_iter().map(pair))
+    }
+}
+
+impl TableDef {
+    fn quoted_name(&self) -> String {
+        let name = if self.name.is_empty() { "unnamed" } else { &self.name };
+        joined(self.database.as_deref().into_iter().chain([name]).map(quote_name), ".")
+    }
+
+    /// The statement that registers a partition, given a value for each partition column.
+    pub fn add_partition(&self, values: &[Option<String>], location: &str) -> String {
+        let pair = |(field, value): (&Field, &Option<String>)| {
+            format!("{} = {}", quote_name(&field.name), quote_string(value.as_deref().unwrap_or(NULL_VALUE)))
+        };
+        let (name, values) = (self.quoted_name(), joined(self.partition_columns.iter().zip(values).map(pair), ", "));
+        format!("ALTER TABLE {name} ADD IF NOT EXISTS PARTITION ({values}) LOCATION {}", quote_string(location))
     }
 }

@@ -1,0 +1,70 @@
+//! Lists folders as Hive sees them, and refuses those that belong to a managed table.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use hformat_core::{Error, Result};
+use hformat_table::{managed, names::is_hidden, partition::parse_folder};
+
+/// Deeper than any table. It ends a loop of symbolic links.
+const MOST_DEPTH: usize = 32;
+
+/// A file or folder, or a link to one.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+}
+
+/// A folder's visible entries in name order. `depth` counts the folders on the way to it.
+pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>> {
+    let list = || {
+        if depth > MOST_DEPTH {
+            return Err(
+                Error::limit("the depth of folders", depth, MOST_DEPTH).with_remedy("look for a link that loops")
+            );
+        }
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            managed::check_entry(folder, &name)?;
+            if is_hidden(&name) {
+                continue;
+            }
+            if entry.file_name().to_str().is_none() {
+                return Err(Error::unsupported(format!("the name {name} is not UTF-8"), "rename it"));
+            }
+            let kind = entry.file_type()?;
+            entries.push(Entry { name, is_folder: kind.is_dir() || kind.is_symlink() && entry.path().is_dir() });
+        }
+        entries.sort_unstable();
+        Ok(entries)
+    };
+    list().map_err(|error| error.in_file(folder.display()))
+}
+
+fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    for Entry { name, is_folder } in visible_entries(folder, depth)? {
+        let path = folder.join(&name);
+        if !is_folder {
+            files.push(path);
+            continue;
+        }
+        let before = files.len();
+        collect(&path, depth + 1, files)?;
+        if files.len() > before && parse_folder(&name).is_some() {
+            let cause = "this partition lies deeper than the table's others, or inside a plain folder";
+            return Err(Error::schema(cause, "name one table's folder, or move it out").in_file(path.display()));
+        }
+    }
+    Ok(())
+}
+
+/// The visible files of one partition in name order, with those in its subfolders, as UNION ALL leaves them.
+pub(crate) fn data_files(partition: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    collect(partition, 0, &mut files).map(|()| files)
+}
