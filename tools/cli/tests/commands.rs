@@ -78,7 +78,8 @@ fn pipes_carry_files_and_a_closed_one_ends_quietly() {
 fn an_input_that_shrinks_while_mapped_ends_in_a_message() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("t.txt"), "a line of text\n".repeat(2_000_000)).unwrap();
-    let mut child = command(folder.path(), &["cat", "t.txt", "--schema", "s string", "--threads", "1"]).spawn().unwrap();
+    let mut child =
+        command(folder.path(), &["cat", "t.txt", "--schema", "s string", "--threads", "1"]).spawn().unwrap();
     child.stdout.as_mut().unwrap().read_exact(&mut [0; 100]).unwrap();
     fs::File::create(folder.path().join("t.txt")).unwrap();
     let output = child.wait_with_output().unwrap();
@@ -108,9 +109,13 @@ fn inspect_stays_within_a_screen_and_its_json_has_everything() {
         printed(folder.path(), &format!("convert n.csv {name} --out-property orc.row.index.stride=10"));
         let text = printed(folder.path(), &format!("inspect {name}"));
         assert!(text.lines().count() < 90 && text.lines().all(|line| line.width() <= 80), "{text}");
-        assert_eq!(serde_json::from_str::<Value>(&printed(folder.path(), &format!("inspect {name} --json"))).unwrap()["rows"], 30);
+        assert_eq!(
+            serde_json::from_str::<Value>(&printed(folder.path(), &format!("inspect {name} --json"))).unwrap()["rows"],
+            30
+        );
     }
-    let described: Value = serde_json::from_str(&printed(folder.path(), &format!("inspect n.orc --json --where {filter}"))).unwrap();
+    let described: Value =
+        serde_json::from_str(&printed(folder.path(), &format!("inspect n.orc --json --where {filter}"))).unwrap();
     let last = json!({"name": "a_rather_long_name_for_column_999", "min": 0, "max": 29_000, "nulls": 0});
     assert_eq!((&described["format"], &described["stripes"][0]["columns"][999]), (&json!("orc"), &last));
     assert_eq!(described["skipping"], json!({"stripes": 1, "stripes_read": 1, "row_groups": 3, "row_groups_read": 1}));
