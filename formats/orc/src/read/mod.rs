@@ -90,10 +90,6 @@ impl FileReader for OrcFile {
         }
     }
 
-    fn widens_floats_as_text(&self) -> bool {
-        true
-    }
-
     fn rows(&self) -> Option<u64> {
         Some(self.tail.rows)
     }
