@@ -8,10 +8,8 @@ use hformat_core::{Codec, Compression, Error, Result};
 use crate::{
     decoder::{Decoder, Kind, damaged, too_large},
     encoder::{self, append},
+    snappy,
 };
-
-/// Snappy's best is 64 bytes from 3.
-const SNAPPY_MAX_RATIO: usize = 22;
 
 pub(crate) fn stream_kind(codec: Codec) -> Result<Kind> {
     Ok(match codec {
@@ -56,7 +54,7 @@ pub fn decompress_into(codec: Codec, input: &[u8], out: &mut [u8]) -> Result<usi
             out.get_mut(..input.len()).ok_or_else(|| too_large(codec, limit))?.copy_from_slice(input);
             Ok(input.len())
         }
-        Codec::Snappy => snap::raw::Decoder::new().decompress(input, out).map_err(|why| damaged(codec, why)),
+        Codec::Snappy => snappy::decompress_into(input, out),
         Codec::Lz4 | Codec::Lzo => {
             decompress_unsized(codec, input, out).map_err(|error| error.unwrap_or_else(|| too_large(codec, limit)))
         }
@@ -74,11 +72,8 @@ pub fn decompress(codec: Codec, input: &[u8], out: &mut Vec<u8>, limit: usize) -
             out.extend_from_slice(input);
             Ok(())
         }
-        Codec::Snappy => match snap::raw::decompress_len(input).map_err(|why| damaged(codec, why))? {
-            size if size > limit => Err(too_large(codec, limit)),
-            size if size / SNAPPY_MAX_RATIO > input.len() => Err(damaged(codec, "it claims an impossible size")),
-            size => append(out, size, |end| decompress_into(codec, input, end)),
-        },
+        Codec::Snappy if snappy::plain_size(input)?.0 > limit => Err(too_large(codec, limit)),
+        Codec::Snappy => snappy::decompress(input, out),
         Codec::Lz4 | Codec::Lzo => {
             let mut room = input.len().saturating_mul(8).max(256).min(limit);
             loop {
