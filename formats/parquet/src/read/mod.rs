@@ -46,9 +46,14 @@ pub struct Reader {
 /// What one request reads.
 pub struct Scan {
     file: Arc<Reader>,
-    columns: Vec<usize>,
+    predicate: Option<Arc<Predicate>>,
+    /// The columns that the predicate tests.
+    tested: Vec<usize>,
+    others: Vec<usize>,
     schema: Schema,
+    /// Those of `tested`, then those of `others`.
     leaves: Vec<Arc<Leaf>>,
+    tested_leaves: usize,
     split_size: usize,
 }
 
@@ -102,10 +107,15 @@ impl FileReader for Reader {
     }
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
-        let leaves = request.columns.iter().flat_map(|&column| self.nodes[column].leaf_nodes());
+        let tested = request.predicate.as_ref().map(|predicate| predicate.top_columns()).unwrap_or_default();
+        let others: Vec<usize> = request.columns.iter().copied().filter(|column| !tested.contains(column)).collect();
+        let leaves = tested.iter().chain(&others).flat_map(|&column| self.nodes[column].leaf_nodes());
         let scan = Arc::new(Scan {
             leaves: leaves.map(|node| self.leaf(node, true).map(Arc::new)).collect::<Result<_>>()?,
-            columns: request.columns.clone(),
+            tested_leaves: tested.iter().map(|&column| self.nodes[column].leaves.len()).sum(),
+            predicate: request.predicate.clone(),
+            tested,
+            others,
             schema: self.schema.project(&request.columns),
             split_size: request.split_size,
             file: self.clone(),

@@ -4,15 +4,17 @@
 //! wherever a piece and a page start together, and has its own cursor. Where pages straddle pieces, whoever holds a
 //! lane decodes its pieces in order and leaves the earlier ones for their owners. A thread first takes the lanes that
 //! are free, so threads on neighbouring pieces work on different columns.
+//!
+//! A filter's columns are decoded first, and the others only from a piece's first match to its last.
 
 use std::{
     collections::BTreeMap,
     ops::Range,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use arrow_array::RecordBatch;
-use hformat_core::{Error, Result, Split, column};
+use arrow_array::{ArrayRef, RecordBatch};
+use hformat_core::{Error, Result, Split, column, predicate::Predicate};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::{
@@ -40,10 +42,23 @@ struct Column {
     lanes: Vec<(usize, Mutex<Lane>)>,
 }
 
+/// What a filter leaves of a piece.
+struct Survivors {
+    rows: Range<usize>,
+    /// The filter's columns in those rows, until the piece's owner takes them.
+    tested: Mutex<Vec<ArrayRef>>,
+}
+
+/// The rows to decode of each piece.
+type RowsOf<'a> = &'a dyn Fn(usize) -> Range<usize>;
+
 pub struct RowGroup {
     scan: Arc<Scan>,
     rows: usize,
     pieces: Vec<Range<usize>>,
+    /// One a piece.
+    survivors: Vec<OnceLock<Result<Survivors>>>,
+    /// The leaves of the filter's columns, then the others.
     columns: Vec<Column>,
     stored_bytes: u64,
 }
@@ -105,44 +120,84 @@ impl RowGroup {
         };
         let columns = chunks.into_iter().map(with_lanes).collect();
         let stored_bytes = group.columns().iter().map(|it| it.compressed_size() as u64).fold(0, u64::saturating_add);
-        Ok(Self { scan, rows, pieces, columns, stored_bytes })
+        let survivors = pieces.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { scan, rows, pieces, survivors, columns, stored_bytes })
     }
 
     pub fn into_splits(self) -> impl Iterator<Item = Split> {
         let (count, group) = (self.pieces.len(), Arc::new(self));
         (0..count).map(move |piece| {
             let group = group.clone();
-            Split::single(group.stored_bytes / count as u64, move || group.read(piece))
+            Split::new(group.stored_bytes / count as u64, move || Ok(group.read(piece)?.map(Ok).into_iter()))
         })
     }
 
     /// A column's entries in a piece, or `None` if another thread has its lane and this one is not to `wait`.
-    fn entries(&self, column: &Column, piece: usize, wait: bool) -> Option<Result<Entries>> {
+    fn entries(&self, column: &Column, piece: usize, rows_of: RowsOf<'_>, wait: bool) -> Option<Result<Entries>> {
         let lane = &column.lanes[column.lanes.partition_point(|(first, _)| *first <= piece) - 1].1;
         let lane =
             &mut *if wait { lane.lock().unwrap_or_else(PoisonError::into_inner) } else { lane.try_lock().ok()? };
         while lane.next_piece <= piece {
-            let entries = match &lane.failure {
-                Some(error) => Err(error.clone()),
-                None => lane.cursor.read(&column.chunk, self.pieces[lane.next_piece].clone(), self.rows),
-            };
-            lane.failure = entries.as_ref().err().cloned();
-            lane.decoded.insert(lane.next_piece, entries.map_err(|error| error.in_column(&column.chunk.leaf.path)));
+            let rows = rows_of(lane.next_piece);
+            if !rows.is_empty() {
+                let entries = match &lane.failure {
+                    Some(error) => Err(error.clone()),
+                    None => lane.cursor.read(&column.chunk, rows, self.rows),
+                };
+                lane.failure = entries.as_ref().err().cloned();
+                lane.decoded.insert(lane.next_piece, entries.map_err(|error| error.in_column(&column.chunk.leaf.path)));
+            }
             lane.next_piece += 1;
         }
         lane.decoded.remove(&piece)
     }
 
-    fn read(&self, piece: usize) -> Result<RecordBatch> {
-        let free: Vec<_> = self.columns.iter().map(|column| self.entries(column, piece, false)).collect();
-        let leaves = self.columns.iter().zip(free).filter_map(|(column, entries)| {
-            let entries = entries.or_else(|| self.entries(column, piece, true))?;
+    /// Decodes some of the file's `top` columns, whose leaves are `columns`.
+    fn arrays(&self, top: &[usize], columns: &[Column], piece: usize, rows_of: RowsOf<'_>) -> Result<Vec<ArrayRef>> {
+        let free: Vec<_> = columns.iter().map(|column| self.entries(column, piece, rows_of, false)).collect();
+        let leaves = columns.iter().zip(free).filter_map(|(column, entries)| {
+            let entries = entries.or_else(|| self.entries(column, piece, rows_of, true))?;
             Some(entries.map(|entries| (&*column.chunk.leaf, entries)))
         });
         let mut leaves = leaves.collect::<Result<Vec<_>>>()?;
         leaves.reverse();
         let file = &self.scan.file;
-        let columns = self.scan.columns.iter().map(|&column| assemble(&file.nodes[column], &mut leaves, &file.options));
-        column::batch(&self.scan.schema, columns.collect::<Result<_>>()?, self.pieces[piece].len())
+        top.iter().map(|&column| assemble(&file.nodes[column], &mut leaves, &file.options)).collect()
+    }
+
+    fn filter(&self, predicate: &Predicate, piece: usize) -> Result<Survivors> {
+        let (tested, rows) = (&self.scan.tested, &self.pieces[piece]);
+        let leaves = &self.columns[..self.scan.tested_leaves];
+        let arrays = self.arrays(tested, leaves, piece, &|piece| self.pieces[piece].clone())?;
+        let matches = predicate.matching_rows(rows.len(), &|top| &arrays[tested.partition_point(|&it| it < top)]);
+        let first = matches.set_indices().next().unwrap_or(0);
+        let end = matches.set_indices().last().map_or(0, |last| last + 1);
+        Ok(Survivors {
+            rows: rows.start + first..rows.start + end,
+            tested: Mutex::new(arrays.iter().filter(|_| end > 0).map(|it| it.slice(first, end - first)).collect()),
+        })
+    }
+
+    /// Whoever first needs to know filters a piece. The filter's lanes never wait for the others, so none deadlocks.
+    fn survivors(&self, piece: usize) -> &Result<Survivors> {
+        self.survivors[piece].get_or_init(|| match &self.scan.predicate {
+            Some(predicate) => self.filter(predicate, piece),
+            None => Ok(Survivors { rows: self.pieces[piece].clone(), tested: Mutex::default() }),
+        })
+    }
+
+    fn read(&self, piece: usize) -> Result<Option<RecordBatch>> {
+        let (scan, survivors) = (&self.scan, self.survivors(piece).as_ref().map_err(Error::clone)?);
+        if survivors.rows.is_empty() {
+            return Ok(None);
+        }
+        // An earlier piece's error is left for its owner.
+        let rows_of = |piece| self.survivors(piece).as_ref().map_or(0..0, |it| it.rows.clone());
+        let others = self.arrays(&scan.others, &self.columns[scan.tested_leaves..], piece, &rows_of)?;
+        let tested = std::mem::take(&mut *survivors.tested.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut arrays: Vec<_> = scan.tested.iter().zip(tested).chain(scan.others.iter().zip(others)).collect();
+        arrays.sort_by_key(|(column, _)| **column);
+        column::batch(&scan.schema, arrays.into_iter().map(|(_, array)| array).collect(), survivors.rows.len())
+            .map(Some)
     }
 }
