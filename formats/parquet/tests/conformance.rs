@@ -27,6 +27,14 @@ fn rows_survive_the_modern_profile() {
 }
 
 #[test]
+fn rows_survive_the_delta_encodings() {
+    let mut suite = Suite { codecs: vec![Codec::Snappy], ..suite(Profile::Modern) };
+    suite.write.properties.set("parquet.writer.version", "v2");
+    suite.check_round_trips();
+    suite.check_damage();
+}
+
+#[test]
 fn rows_survive_the_hive_2_profile() {
     suite(Profile::Hive2).check_round_trips();
 }

@@ -22,6 +22,7 @@ use parquet::{
         properties::{WriterProperties, WriterVersion},
     },
 };
+use rayon::prelude::*;
 
 fn open(file: Vec<u8>) -> Arc<dyn FileReader> {
     Parquet.open(Arc::new(MemorySource::new("file", file)), &ReadOptions::default()).unwrap()
@@ -40,12 +41,16 @@ fn sample(shape: Shape) -> (Schema, Vec<RecordBatch>) {
 
 #[test]
 fn the_parquet_crate_reads_our_values_and_indexes() {
-    for shape in Shape::ALL {
-        let (schema, chunks) = sample(shape);
-        let file = Bytes::from(write_file(&Parquet, &schema, &WriteOptions::default(), &chunks).unwrap());
+    for (shape, version) in Shape::ALL.into_iter().flat_map(|shape| [(shape, None), (shape, Some("v2"))]) {
+        let ((schema, chunks), mut options) = (sample(shape), WriteOptions::default());
+        version.inspect(|version| options.properties.set("parquet.writer.version", *version));
+        let file = Bytes::from(write_file(&Parquet, &schema, &options, &chunks).unwrap());
         let options = ArrowReaderOptions::new().with_page_index_policy(PageIndexPolicy::Required);
         let theirs = ParquetRecordBatchReaderBuilder::try_new_with_options(file, options).unwrap();
         assert_eq!(theirs.metadata().column_index().unwrap()[0][1].num_pages(), 3);
+        let encodings = theirs.metadata().row_group(0).columns().iter().flat_map(|chunk| chunk.encodings());
+        let deltas = encodings.filter(|it| it.to_string().starts_with("DELTA")).count();
+        assert!(version.is_some() || deltas == 0, "{shape:?}");
         let import = |batch: Result<_, _>| plain::import(&schema, &batch.unwrap(), &ReadOptions::default()).unwrap();
         let found: Vec<_> = theirs.build().unwrap().map(import).collect();
         assert_eq!(json_rows(&schema, &found), json_rows(&schema, &chunks), "{shape:?}");
@@ -97,7 +102,7 @@ fn a_narrow_filter_reads_few_bytes() {
     let options =
         WriteOptions { stripe_size: Some(150_000), bloom_filter: vec!["scattered".into()], ..Default::default() };
     let file = write_file(&Parquet, &schema, &options, &(0..100).map(chunk).collect::<Vec<_>>()).unwrap();
-    for (filter, rows_read, share) in [("sorted = 54321", 1000, 40), ("scattered = 12345", 0, 4)] {
+    for (filter, rows_read, share) in [("sorted = 54321", 1, 40), ("scattered = 12345", 0, 4)] {
         let source = CountingSource::new(MemorySource::new("file", file.clone()));
         let mut request = ReadRequest::new([0, 1]);
         request.predicate = Some(Predicate::parse(filter, &schema).unwrap().into());
@@ -105,6 +110,22 @@ fn a_narrow_filter_reads_few_bytes() {
         assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), rows_read, "{filter}");
         assert!(source.bytes_read() < file.len() as u64 / share, "{filter}: {}", source.bytes_read());
     }
+}
+
+#[test]
+fn pieces_that_share_pages_are_filtered_in_any_order_and_on_many_threads() {
+    let schema: Schema = "square bigint, id bigint".parse().unwrap();
+    let columns = [2, 1].map(|power| Arc::new(Int64Array::from_iter_values((0..9000_i64).map(|id| id.pow(power)))));
+    let batch = hformat_core::column::batch(&schema, columns.map(|it| it as ArrayRef).to_vec(), 9000).unwrap();
+    let reader = open(write_file(&Parquet, &schema, &WriteOptions::default(), &[batch]).unwrap());
+    let mut request = ReadRequest::new([0, 1]);
+    request.split_size = 2000;
+    request.predicate = Some(Predicate::parse("id IN (0, 700, 4001, 8999)", &schema).unwrap().into());
+    let splits: Vec<_> = reader.splits(&request).unwrap().map(Result::unwrap).collect();
+    assert!(splits.len() > 50);
+    let batches: Vec<_> = splits.into_par_iter().rev().flat_map_iter(|it| it.batches.map(Result::unwrap)).collect();
+    let expected = [8999, 4001, 700, 0].map(|id| format!(r#"{{"square":{},"id":{id}}}"#, id * id));
+    assert_eq!(json_rows(&schema, &batches), expected);
 }
 
 #[test]

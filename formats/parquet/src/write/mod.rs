@@ -126,8 +126,8 @@ fn created_by(is_java: bool) -> String {
 fn choose_style(schema: &Schema, descriptor: &SchemaDescriptor, options: &WriteOptions) -> Result<Style> {
     let (codec, properties) = (PageCodec::choose(options)?, &options.properties);
     let deltas = match properties.get("parquet.writer.version").map(str::to_lowercase).as_deref() {
-        None => !is_for_hive(options),
-        Some("v1" | "parquet_1_0") => false,
+        // Spark's default reader lacks one delta encoding before 3.4, and all of them before 3.3.
+        None | Some("v1" | "parquet_1_0") => false,
         Some("v2" | "parquet_2_0") => true,
         Some(other) => return Err(Error::usage(format!("`parquet.writer.version` is `{other}`"), "use v1 or v2")),
     };
