@@ -1,0 +1,1 @@
+"""Races hformat against other tools on the same jobs."""
