@@ -1,6 +1,7 @@
 //! Finds the narrowest type that holds every value of a column exactly.
 
-use hformat_core::{HiveType, literal};
+use hformat_core::{HiveType, literal, serde::Cell};
+use hformat_fast_text::parse;
 use hformat_json::scalar::parse_moment;
 
 const BOOLEAN: u8 = 1;
@@ -14,7 +15,7 @@ const TEXT: u8 = 32;
 const MAX_EXACT_SCALE: usize = 9;
 
 /// What a column's values have been so far.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Guess {
     kinds: u8,
     /// The most digits before the point, and after it.
@@ -47,6 +48,23 @@ impl Guess {
 
     pub fn is_empty(&self) -> bool {
         self.kinds == 0
+    }
+
+    /// Whether a cell of `data` is a date or a short number like those so far, which `add_any` would only confirm.
+    #[inline(always)]
+    pub fn covers(&self, data: &[u8], cell: &Cell) -> bool {
+        if self.kinds != NUMBER {
+            return self.kinds == DATE && parse::date(data, cell).is_some();
+        }
+        let start = cell.start as usize + usize::from(data.get(cell.start as usize) == Some(&b'-'));
+        let (len, whole) = ((cell.end as usize).saturating_sub(start), parse::leading_digits(&data[start..]));
+        let fraction = len.wrapping_sub(whole + 1);
+        let is_whole_known = (1..=self.whole).contains(&whole) && len <= 15 && ((whole == 1) | (data[start] != b'0'));
+        is_whole_known
+            && (whole == len
+                || ((1..=self.scale).contains(&fraction)
+                    && data[start + whole] == b'.'
+                    && parse::leading_digits(&data[start + whole + 1..]) == fraction))
     }
 
     pub fn add_text(&mut self) {
@@ -145,6 +163,19 @@ impl Guess {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_covered_cell_changes_nothing(cells in proptest::collection::vec("-?[01]{0,3}[.e]?[01]{0,2}", 1..40)) {
+            let mut guess = Guess::default();
+            for cell in cells {
+                let (before, data) = (guess, format!("{cell},1"));
+                guess.add_any(cell.as_bytes(), false);
+                proptest::prop_assert!(guess == before || !before.covers(data.as_bytes(), &(0..cell.len() as u32)));
+                guess = if guess.is_text() { before } else { guess };
+            }
+        }
+    }
 
     #[test]
     fn no_value_loses_a_digit() {

@@ -5,11 +5,10 @@ use std::{ops::Range, sync::Arc};
 use hformat_core::{
     Error, Field, FileReader, HiveType, InputFormat, MAX_NESTING, Output, OutputFormat, ReadOptions, ReadRequest,
     Result, Schema, Sink, Source, Split, Splits, WriteOptions,
-    literal::json_lines,
     serde::{Deserializer, Records},
 };
 use hformat_hadoop::lines::Blocks;
-use hformat_json::{Dialect, JsonReader};
+use hformat_json::{Dialect, JsonReader, print_rows};
 use indexmap::IndexMap;
 use jiter::{Jiter, Peek};
 
@@ -57,7 +56,7 @@ impl OutputFormat for JsonLines {
 
     fn create(&self, sink: Sink, schema: &Schema, options: &WriteOptions) -> Result<Output> {
         let schema = schema.clone();
-        text::create(sink, b"", options, move |batch, out| json_lines(out, &schema, batch))
+        text::create(sink, b"", options, move |batch, out| print_rows(&schema, batch, b"\n", out, drop))
     }
 }
 

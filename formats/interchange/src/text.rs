@@ -74,7 +74,7 @@ pub fn create(
     sink: Sink,
     header: &[u8],
     options: &WriteOptions,
-    print: impl Fn(&RecordBatch, &mut Vec<u8>) + Send + Sync + 'static,
+    print: impl Fn(&RecordBatch, &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
 ) -> Result<Output> {
     if let Some(name) = options
         .properties
@@ -98,11 +98,11 @@ struct Encoder<F> {
     print: F,
 }
 
-impl<F: Fn(&RecordBatch, &mut Vec<u8>) + Send + Sync> ChunkEncoder for Encoder<F> {
+impl<F: Fn(&RecordBatch, &mut Vec<u8>) -> Result<()> + Send + Sync> ChunkEncoder for Encoder<F> {
     fn encode(&self, batches: &[RecordBatch]) -> Result<Chunk> {
         let weight: usize = batches.iter().flat_map(RecordBatch::columns).map(|it| column::weight(it)).sum();
         let mut text = Vec::with_capacity(2 * weight);
-        batches.iter().for_each(|batch| (self.print)(batch, &mut text));
+        batches.iter().try_for_each(|batch| (self.print)(batch, &mut text))?;
         lines::chunk(self.compression, text)
     }
 }

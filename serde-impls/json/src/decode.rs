@@ -20,6 +20,8 @@ use crate::{
     scalar::{self, BECAME_NULL, Fate},
 };
 
+pub const UNKNOWN_KEY: Fate = "were under keys that the schema lacks, and were left out";
+
 pub enum Stop {
     RepeatedKey,
     Syntax(JiterError),
@@ -198,7 +200,7 @@ impl<'a> Parser<'a> {
             };
             let Some(field) = field else { break };
             let Some(field) = field.filter(|&field| field < node.children.len()) else {
-                self.fates.push((node.path.clone(), "were under keys that the schema lacks, and were left out"));
+                self.fates.push((node.path.clone(), UNKNOWN_KEY));
                 self.json.next_skip()?;
                 continue;
             };

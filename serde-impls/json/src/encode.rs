@@ -4,11 +4,10 @@ use arrow_array::RecordBatch;
 use hformat_core::{
     Error, ErrorKind, Field, HiveType, Result, Schema, WriteOptions,
     column::{self, BytesColumn},
-    literal::json_lines,
     serde::Serializer,
 };
 
-use crate::Dialect;
+use crate::{Dialect, print_rows};
 
 pub struct JsonWriter {
     /// With keys for names, and strings for raw binaries.
@@ -77,14 +76,6 @@ impl Serializer for JsonWriter {
         for &at in &self.raw {
             check_raw(&self.schema[at].ty, batch.column(at)).map_err(|error| error.in_column(&self.schema[at].name))?;
         }
-        let mut lines = Vec::new();
-        json_lines(&mut lines, &self.printed, batch);
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', &lines) {
-            data.extend_from_slice(&lines[start..end]);
-            ends.push(data.len());
-            start = end + 1;
-        }
-        Ok(())
+        print_rows(&self.printed, batch, b"", data, |end| ends.push(end))
     }
 }

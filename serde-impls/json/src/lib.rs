@@ -3,6 +3,8 @@
 mod decode;
 mod encode;
 mod plan;
+mod print;
+mod quick;
 mod read;
 pub mod scalar;
 
@@ -10,6 +12,7 @@ use hformat_core::{
     Error, Properties, ReadOptions, Registry, Result, Schema, WriteOptions,
     serde::{Deserializer, SerDe, Serializer},
 };
+pub use print::print_rows;
 pub use read::{CellReader, JsonReader};
 
 /// Whose reading of JSON to follow.

@@ -5,13 +5,14 @@ use hformat_core::{
     Error, ErrorKind, HiveType, ReadOptions, Result, Schema,
     column::{self, ColumnBuilder as Column},
     literal::quoted,
-    serde::{Deserializer, Records},
+    serde::{Cell, Deserializer, Records},
 };
 
 use crate::{
     Dialect,
     decode::{Parser, Rules, Stop, bad_value, is_valid, jiter},
     plan::Node,
+    quick::Quick,
     scalar::{self, Fate},
 };
 
@@ -81,9 +82,26 @@ impl JsonReader {
         Ok(parser.json.finish()?)
     }
 
+    fn builders(&self, records: Records<'_>) -> Vec<Column> {
+        self.schema.iter().map(|field| Column::new(&field.ty, records.spans.len())).collect()
+    }
+
+    fn finish(&self, columns: Vec<Column>, fates: Vec<(String, Fate)>, records: Records<'_>) -> Result<RecordBatch> {
+        self.rules.count(fates);
+        let columns = columns.into_iter().zip(self.schema.iter()).map(|(column, field)| column.finish(&field.ty));
+        column::batch(&self.schema, columns.collect::<Result<_>>()?, records.spans.len())
+    }
+
+    fn attempt_quickly(&self, records: Records<'_>) -> Option<Result<RecordBatch>> {
+        let (mut columns, mut parser) = (self.builders(records), Quick::new(records.data));
+        for (row, span) in records.spans.iter().enumerate() {
+            parser.row(span, &self.row, &self.places, &mut columns, row)?;
+        }
+        Some(self.finish(columns, parser.fates, records))
+    }
+
     fn attempt(&self, records: Records<'_>, careful: bool) -> Result<RecordBatch> {
-        let mut columns: Vec<_> = self.schema.iter().map(|field| Column::new(&field.ty, records.spans.len())).collect();
-        let mut fates = Vec::new();
+        let (mut columns, mut fates) = (self.builders(records), Vec::new());
         for (row, span) in records.spans.iter().enumerate() {
             let text = &records.data[span.start as usize..span.end as usize];
             let mut parser = Parser { rules: &self.rules, text, json: jiter(text), careful, fates: &mut fates };
@@ -92,15 +110,15 @@ impl JsonReader {
                 read => read.map_err(|stop| stop.into_error(text).at_row(row))?,
             }
         }
-        self.rules.count(fates);
-        let columns = columns.into_iter().zip(self.schema.iter()).map(|(column, field)| column.finish(&field.ty));
-        column::batch(&self.schema, columns.collect::<Result<_>>()?, records.spans.len())
+        self.finish(columns, fates, records)
     }
 }
 
 impl Deserializer for JsonReader {
     fn deserialize(&self, records: Records<'_>) -> Result<RecordBatch> {
-        self.attempt(records, false)
+        let has_raw_binary = self.rules.raw_binary && self.row.ty.any(&|ty| *ty == HiveType::Binary);
+        let quickly = (!has_raw_binary).then(|| self.attempt_quickly(records)).flatten();
+        quickly.unwrap_or_else(|| self.attempt(records, false))
     }
 }
 
@@ -117,18 +135,83 @@ impl CellReader {
         Self { rules: Rules { dialect: Dialect::Canonical, raw_binary: false, options: options.clone() }, node }
     }
 
-    /// Pushes a value that is not NULL.
-    #[inline]
-    pub fn push(&self, text: &[u8], column: &mut Column) -> Result<()> {
-        let (options, node) = (&self.rules.options, &self.node);
-        if !node.ty.is_nested() {
-            let admit = |fate| options.bad_values(&node.path).admit(0, fate, || bad_value(options, node, text));
-            return scalar::push(column, &node.ty, text).or_else(admit);
+    /// Pushes a cell of `data` that is not NULL.
+    #[inline(always)]
+    pub fn push(&self, data: &[u8], cell: &Cell, column: &mut Column) -> Result<()> {
+        let text = &data[cell.start as usize..cell.end as usize];
+        if !self.node.children.is_empty() || matches!(column, Column::Struct(_) | Column::Union(_)) {
+            return self.push_nested(text, column);
         }
+        scalar::push_cell(column, &self.node, data, cell).or_else(|fate| self.admit(fate, text))
+    }
+
+    #[cold]
+    fn admit(&self, fate: Fate, text: &[u8]) -> Result<()> {
+        let (options, node) = (&self.rules.options, &self.node);
+        options.bad_values(&node.path).admit(0, fate, || bad_value(options, node, text))
+    }
+
+    fn push_nested(&self, text: &[u8], column: &mut Column) -> Result<()> {
+        let node = &self.node;
         let mut fates = Vec::new();
         let read = Parser { rules: &self.rules, text, json: jiter(text), careful: true, fates: &mut fates }
             .cell(node, text, column);
         self.rules.count(fates);
         read.map_err(|stop| stop.into_error(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hformat_core::{BadValues, literal::json_lines};
+    use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+
+    use super::*;
+
+    const SCHEMA: &str = "id int, a_rather_long_column_name string, t timestamp, m map<int,array<double>>, s struct<b:boolean,d:decimal(5,2)>";
+    const ROWS: [&str; 3] = [
+        r#"{"id":10,"a_rather_long_column_name":"a\"\u00e9","t":"2024-01-31 10:00:00","m":{"1":[1.5e+2,null,-0.25],"2":[]}}"#,
+        r#" { "s" : { "d" : "1.5" , "b" : true } , "other" : [ { } ] , "ID" : null , "a_rather_long_column_name" : 7 } "#,
+        r#"{"id":1,"m":{},"s":{"b":false,"d":20.05}}"#,
+    ];
+
+    /// The rows and the findings of the quick parser, if it gives any, or of the full one.
+    fn read(dialect: Dialect, columns: &[usize], row: &[u8], quickly: bool) -> Option<(Vec<u8>, String)> {
+        let options = ReadOptions { bad_values: BadValues::Hive, ..Default::default() };
+        let reader = JsonReader::new(dialect, &SCHEMA.parse().unwrap(), columns, &options).unwrap();
+        // What follows the record must not count as part of it.
+        let (data, span) = ([row, b"\"}]}}                                   "].concat(), 0..row.len() as u32);
+        let records = Records { data: &data, spans: std::slice::from_ref(&span) };
+        let batch = if quickly { reader.attempt_quickly(records)? } else { reader.attempt(records, false) };
+        let mut text = Vec::new();
+        json_lines(&mut text, &reader.schema, &batch.ok()?);
+        Some((text, format!("{:?}", options.report.findings())))
+    }
+
+    #[test]
+    fn usual_rows_need_only_the_quick_parser() {
+        for row in ROWS.map(str::as_bytes) {
+            let quickly = read(Dialect::Canonical, &[0, 1, 2, 3, 4], row, true);
+            assert!(quickly.is_some() && quickly == read(Dialect::Canonical, &[0, 1, 2, 3, 4], row, false));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 6000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn what_the_quick_parser_accepts_the_full_one_reads_alike(
+            row in prop::sample::select(&ROWS[..]),
+            dialect in prop::sample::select(&[Dialect::Hive, Dialect::OpenX, Dialect::Canonical][..]),
+            columns in prop::sample::subsequence(&[0, 1, 2, 3, 4], 3..=5),
+            (at, removed) in (any::<Index>(), 0..3_usize),
+            added in r#"|[-0-9e.,:"\\{}\[\] \n\x0Cé]{1,2}|"id":2,|"1":[3],|"b":1,"#,
+        ) {
+            let (mut row, at) = (row.as_bytes().to_vec(), at.index(row.len()));
+            row.splice(at..row.len().min(at + removed), added.bytes());
+            if let Some(quickly) = read(dialect, &columns, &row, true) {
+                prop_assert_eq!(Some(quickly), read(dialect, &columns, &row, false), "{}", quoted(&row));
+            }
+        }
     }
 }

@@ -5,8 +5,12 @@ use hformat_core::{
     HiveType,
     column::ColumnBuilder as Column,
     literal::{self, JavaFloat, Rescaled, parse_decimal, parse_float, parse_integer},
+    serde::{Cell, append_cell},
     time::{NANOS_PER_SECOND, Timestamp, days_from_civil, days_in_month},
 };
+use hformat_fast_text::parse;
+
+use crate::plan::Node;
 
 /// What became of a bad value. See [`hformat_core::Finding::fate`].
 pub type Fate = &'static str;
@@ -85,10 +89,29 @@ fn date(text: &[u8]) -> Option<i32> {
     })
 }
 
+/// Like [`push`] for a cell of `data`, and quicker for the usual spellings.
+#[inline(always)]
+pub(crate) fn push_cell(column: &mut Column, node: &Node, data: &[u8], cell: &Cell) -> Result<(), Fate> {
+    let text = &data[cell.start as usize..cell.end as usize];
+    let pushed = match &mut *column {
+        Column::Int(out) => parse::integer(data, cell).and_then(|it| it.try_into().ok()).map(|it| out.push(it)),
+        Column::BigInt(out) => parse::integer(data, cell).map(|it| out.push(it)),
+        Column::Decimal64(out) => node.decimal.as_ref().and_then(|it| it.parse(data, cell)).map(|it| out.push(it)),
+        Column::Double(out) => parse::double(data, cell).map(|it| out.push(it)),
+        Column::Date(out) => parse::date(data, cell).map(|it| out.push(it)),
+        Column::Bytes(out) if !matches!(node.ty, HiveType::Binary) => {
+            append_cell(&mut out.data, data, cell);
+            out.end_value();
+            Some(())
+        }
+        _ => None,
+    };
+    pushed.map_or_else(|| push(column, &node.ty, text), Ok)
+}
+
 /// Pushes the value that `text` spells to a column of the primitive type `ty`. Binary is base64.
 ///
 /// A bad value is pushed as what its fate says.
-#[inline]
 pub fn push(column: &mut Column, ty: &HiveType, text: &[u8]) -> Result<(), Fate> {
     let trimmed = text.trim_ascii();
     let pushed = match (&mut *column, ty) {

@@ -31,15 +31,17 @@ struct Line {
 
 /// The first records from `start` on, as far as they parse with this delimiter.
 fn sample(text: &[u8], start: usize, separator: Separator) -> (Vec<Line>, Option<Error>) {
-    let (mut records, mut lines) = (Records::new(&text[start..], separator), Vec::new());
+    let (text, mut lines) = (&text[start..], Vec::new());
+    let mut records = Records::new(text, separator);
     while lines.len() < SAMPLE {
-        match records.advance() {
-            Ok(true) if records.is_blank() => (),
+        let mut record = Vec::new();
+        match records.read(&mut record) {
+            Ok(true) if records.is_blank(&record) => (),
             Ok(true) => {
-                let cells = records.cells().map(|cell| cell.text.trim_ascii().to_vec()).collect();
+                let cells = record.iter().map(|cell| cell.unescaped(text).trim_ascii().to_vec()).collect();
                 let is_spaced =
-                    records.width() > 1 && records.cells().skip(1).all(|it| !it.is_quoted && it.text.starts_with(b" "));
-                lines.push(Line { cells, end: text.len() - records.rest.len(), is_spaced });
+                    record.len() > 1 && record[1..].iter().all(|it| !it.is_quoted() && it.raw(text).starts_with(b" "));
+                lines.push(Line { cells, end: start + records.position, is_spaced });
             }
             done => return (lines, done.err()),
         }

@@ -9,13 +9,14 @@ use hformat_core::{
     column::{self, ColumnBuilder},
     literal::quoted,
 };
+use hformat_fast_text::join::rows_at_once;
 use hformat_hadoop::lines::{Block, Blocks};
 use hformat_json::CellReader;
 
 use super::{
     NULL_KEY,
     layout::Layout,
-    records::{Cell, Records, Separator, last_record_end},
+    records::{Cell, Quoting, Records, Separator, last_record_end},
 };
 use crate::{infer::Guess, text};
 
@@ -33,15 +34,18 @@ struct Survey {
 }
 
 impl Survey {
-    #[inline]
+    /// A quick test of whether a cell would change nothing.
+    #[inline(always)]
+    fn is_settled_for(&self, text: &[u8], cell: &Cell) -> bool {
+        self.words.len() >= MANY_WORDS || self.values.covers(text, &cell.place)
+    }
+
     fn add(&mut self, cell: &[u8]) {
-        if self.words.len() < MANY_WORDS {
-            let before = self.values;
-            self.values.add_any(cell, false);
-            if self.values.is_text() {
-                self.values = before;
-                self.words.push(quoted(cell));
-            }
+        let before = self.values;
+        self.values.add_any(cell, false);
+        if self.values.is_text() {
+            self.values = before;
+            self.words.push(quoted(cell));
         }
     }
 
@@ -106,20 +110,25 @@ impl Reader {
         }))
     }
 
-    #[inline]
-    fn is_null(&self, cell: Cell<'_>, holds_empty: bool) -> bool {
-        let is_marker = !cell.is_quoted && (cell.text.is_empty() || cell.text == self.null);
-        is_marker || (!holds_empty && cell.text.trim_ascii_start().is_empty())
+    #[inline(always)]
+    fn is_null(&self, text: &[u8], cell: &Cell, holds_empty: bool) -> bool {
+        let raw = cell.raw(text);
+        let is_marker = !cell.is_quoted() && (raw.is_empty() || (raw.len() == self.null.len() && raw == self.null));
+        is_marker || (!holds_empty && raw.trim_ascii_start().is_empty())
     }
 
     /// Reads the whole file, so that its last row can still widen a column. Errors are left for reading to report.
     fn infer(&self) -> Result<Vec<Survey>> {
         let survey = |text: &[u8]| {
             let mut columns = vec![Survey::default(); self.layout.width];
-            let mut records = Records::new(text, self.layout.separator);
-            while records.advance().unwrap_or(false) {
-                let cells = columns.iter_mut().zip(records.cells()).filter(|(_, cell)| !self.is_null(*cell, false));
-                cells.for_each(|(column, cell)| column.add(cell.text.trim_ascii()));
+            let (mut records, mut cells) = (Records::new(text, self.layout.separator), Vec::new());
+            while records.read(&mut cells).unwrap_or(false) {
+                for (column, cell) in columns.iter_mut().zip(&cells) {
+                    if !column.is_settled_for(text, cell) && !self.is_null(text, cell, false) {
+                        column.add(cell.unescaped(text).trim_ascii());
+                    }
+                }
+                cells.clear();
             }
             columns
         };
@@ -133,10 +142,11 @@ impl Reader {
         Ok(all)
     }
 
-    fn check_width(&self, records: &Records<'_>) -> Result<()> {
-        let (found, expected) = (records.width(), self.schema.len());
+    #[cold]
+    fn admit_width(&self, text: &[u8], record: &[Cell]) -> Result<()> {
+        let (found, expected) = (record.len(), self.schema.len());
         // A delimiter at the end of each row loses nothing.
-        if found == expected || (found > expected && records.cells().skip(expected).all(|cell| cell.text.is_empty())) {
+        if found > expected && record[expected..].iter().all(|cell| cell.place.is_empty()) {
             return Ok(());
         }
         let fate = if found < expected {
@@ -144,7 +154,7 @@ impl Reader {
         } else {
             "were long rows, whose extra cells were dropped"
         };
-        let start = quoted(records.cell(0).map_or(&[], |cell| cell.text));
+        let start = quoted(&record[0].unescaped(text));
         let problem = || {
             (
                 format!("the row that starts {start} has {found} cells, not {expected}"),
@@ -154,33 +164,61 @@ impl Reader {
         self.options.bad_values("").admit(0, fate, problem)
     }
 
+    /// Reads some rows into `cells`, each as wide as the schema, and gives their number. Errors count from the first.
+    fn read_group(&self, records: &mut Records<'_>, cells: &mut Vec<Cell>) -> Result<usize> {
+        let (width, text, mut rows, mut empty_rows) = (self.schema.len(), records.text, 0, 0);
+        cells.clear();
+        while rows < rows_at_once(4 * width) && records.read(cells).map_err(|error| error.at_row(rows))? {
+            let record = &cells[rows * width..];
+            // With one column, a blank line is how NULL is written.
+            if width != 1 && records.is_blank(record) {
+                cells.pop();
+                continue;
+            }
+            empty_rows += u64::from(record.len() > 1 && record.iter().all(|cell| self.is_null(text, cell, true)));
+            if record.len() != width {
+                self.admit_width(text, record).map_err(|error| error.at_row(rows))?;
+                cells.resize((rows + 1) * width, Cell::EMPTY);
+            }
+            rows += 1;
+        }
+        self.options.report.count("", "were rows of empty cells, kept as rows of NULLs", empty_rows);
+        Ok(rows)
+    }
+
+    /// Rows are cut a few hundred at a time, and each column then parses its cells while they are still in cache.
     fn decode(&self, text: &[u8], wanted: &[(usize, CellReader)], schema: &Schema) -> Result<RecordBatch> {
         let capacity = memchr::memchr_iter(b'\n', text).count().min(text.len() / self.schema.len().max(1)) + 1;
         let mut columns: Vec<_> = schema.iter().map(|field| ColumnBuilder::new(&field.ty, capacity)).collect();
-        let (mut records, mut rows) = (Records::new(text, self.layout.separator), 0);
-        let mut empty_rows = 0;
-        while records.advance().map_err(|error| error.at_row(rows))? {
-            // With one column, a blank line is how NULL is written.
-            if self.schema.len() != 1 && records.is_blank() {
-                continue;
-            }
-            self.check_width(&records).map_err(|error| error.at_row(rows))?;
+        let (mut records, mut cells, mut rows) = (Records::new(text, self.layout.separator), Vec::new(), 0);
+        while records.position < text.len() {
+            let group = self.read_group(&mut records, &mut cells).map_err(|it| it.map_row(|row| row + rows as u64))?;
             for ((index, reader), column) in wanted.iter().zip(&mut columns) {
-                match records
-                    .cell(*index)
-                    .filter(|cell| !self.is_null(*cell, matches!(column, ColumnBuilder::Bytes(_))))
-                {
-                    Some(cell) => reader.push(cell.text, column).map_err(|error| error.at_row(rows))?,
-                    None => column.push_null(),
+                let holds_empty = matches!(column, ColumnBuilder::Bytes(_));
+                for (row, record) in (rows..).zip(cells.chunks_exact(self.schema.len())) {
+                    let pushed = match &record[*index] {
+                        cell if self.is_null(text, cell, holds_empty) => {
+                            column.push_null();
+                            continue;
+                        }
+                        cell if cell.quoting == Quoting::Escaped => {
+                            push_unescaped(reader, &cell.unescaped(text), column)
+                        }
+                        cell => reader.push(text, &cell.place, column),
+                    };
+                    pushed.map_err(|error| error.at_row(row))?;
                 }
             }
-            rows += 1;
-            empty_rows += u64::from(records.width() > 1 && records.cells().all(|cell| self.is_null(cell, true)));
+            rows += group;
         }
-        self.options.report.count("", "were rows of empty cells, kept as rows of NULLs", empty_rows);
         let columns = columns.into_iter().zip(schema.iter()).map(|(column, field)| column.finish(&field.ty));
         column::batch(schema, columns.collect::<Result<_>>()?, rows)
     }
+}
+
+#[inline(never)]
+fn push_unescaped(reader: &CellReader, text: &[u8], column: &mut ColumnBuilder) -> Result<()> {
+    reader.push(text, &(0..text.len() as u32), column)
 }
 
 impl FileReader for Reader {

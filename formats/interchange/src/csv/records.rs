@@ -1,11 +1,17 @@
-//! Splits text into records with `csv-core`, and keeps what that drops: blank lines, and which cells were quoted.
+//! Splits text into records and cells, by RFC 4180, without copying it.
+//!
+//! Delimiters and line ends are found ahead with vector compares, and a quoted cell passes over those inside it. Unlike
+//! `csv-core`, this keeps blank lines and which cells were quoted, and refuses a quote that is never closed.
 
-use std::ops::Range;
+use std::borrow::Cow;
 
-use csv_core::{ReadFieldResult, ReaderBuilder};
-use hformat_core::{Error, ErrorKind, Result, literal::quoted};
+use hformat_core::{Error, ErrorKind, Result, literal::quoted, serde::Cell as Place};
+use hformat_fast_text::scan::{self, BLOCK, Marks};
 use hformat_hadoop::lines::last_line_end;
-use memchr::{memchr, memchr_iter, memchr3};
+use memchr::memchr;
+
+/// How much text is searched ahead.
+const WINDOW: usize = 8 << 10;
 
 /// What stands between two cells.
 #[derive(Clone, Copy)]
@@ -31,114 +37,144 @@ impl Separator {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Cell<'a> {
-    pub text: &'a [u8],
-    pub is_quoted: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    None,
+    Plain,
+    /// It holds doubled quotes.
+    Escaped,
+}
+
+#[derive(Clone)]
+pub struct Cell {
+    /// Where it is, without its quotes.
+    pub place: Place,
+    pub quoting: Quoting,
+}
+
+impl Cell {
+    pub const EMPTY: Self = Self { place: 0..0, quoting: Quoting::None };
+
+    pub fn is_quoted(&self) -> bool {
+        self.quoting != Quoting::None
+    }
+
+    /// Its text with any quotes still doubled.
+    #[inline(always)]
+    pub fn raw<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        &text[self.place.start as usize..self.place.end as usize]
+    }
+
+    pub fn unescaped<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut rest = self.raw(text);
+        if self.quoting != Quoting::Escaped {
+            return rest.into();
+        }
+        let mut plain = Vec::with_capacity(rest.len());
+        while let Some(at) = memchr(b'"', rest) {
+            plain.extend_from_slice(&rest[..=at]);
+            rest = &rest[at + 2..];
+        }
+        plain.extend_from_slice(rest);
+        plain.into()
+    }
 }
 
 pub struct Records<'a> {
-    pub rest: &'a [u8],
-    parser: csv_core::Reader,
+    pub text: &'a [u8],
+    /// Where the next record starts.
+    pub position: usize,
     separator: Separator,
-    /// The current record: the line itself if it has no quotes, or else its cells without theirs.
-    line: Option<&'a [u8]>,
-    text: Vec<u8>,
-    /// Where each cell is in that, and whether it was quoted.
-    cells: Vec<(Range<usize>, bool)>,
+    /// The offset after each delimiter and line end up to `scanned`, of which `ahead` are not yet passed.
+    after: Vec<u32>,
+    ahead: std::ops::Range<usize>,
+    scanned: usize,
 }
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a [u8], separator: Separator) -> Self {
-        let mut parser = ReaderBuilder::new().delimiter(separator.delimiter).build();
-        // The parser drops a byte order mark from the first thing that it reads, but these are not a file's start.
-        parser.read_field(b"\n", &mut [0]);
-        Self { rest: text, parser, separator, line: None, text: vec![0; 1024], cells: Vec::new() }
+        Self { text, position: 0, separator, after: vec![0; WINDOW.min(text.len()) + BLOCK], ahead: 0..0, scanned: 0 }
     }
 
-    /// Moves to the next record, if there is one. A blank line is a record of one empty cell.
-    pub fn advance(&mut self) -> Result<bool> {
-        self.cells.clear();
-        let before = self.rest;
-        if before.is_empty() {
+    /// Searches the next window, from `start` at the earliest. It is false at the end of the text.
+    #[inline(never)]
+    fn scan(&mut self, start: usize) -> bool {
+        let start = start.max(self.scanned);
+        self.scanned = self.text.len().min(start + WINDOW);
+        let marks = Marks([self.separator.delimiter, b'\n', b'\r']);
+        self.ahead = 0..scan::offsets(&self.text[start..self.scanned], start as u32, marks, &mut self.after);
+        start < self.text.len()
+    }
+
+    /// Where the first delimiter or line end from `start` on is, or else where the text ends.
+    #[inline(always)]
+    fn next_mark(&mut self, start: usize) -> usize {
+        loop {
+            match self.ahead.next().map(|index| self.after[index] as usize) {
+                Some(after) if after > start => return after - 1,
+                None if !self.scan(start) => return self.text.len(),
+                _ => (),
+            }
+        }
+    }
+
+    /// Appends the cells of the next record, if there is one. A blank line is a record of one empty cell.
+    #[inline]
+    pub fn read(&mut self, cells: &mut Vec<Cell>) -> Result<bool> {
+        let (text, Separator { delimiter, is_spaced }, mut start) = (self.text, self.separator, self.position);
+        if start >= text.len() {
             return Ok(false);
         }
-        let end = memchr3(b'\n', b'\r', b'"', before).unwrap_or(before.len());
-        self.line = (before.get(end) != Some(&b'"')).then(|| &before[..end]);
-        match self.line {
-            Some(line) => self.split(line),
-            None => while !self.read_cell()? {},
-        }
-        if before[before.len() - self.rest.len() - 1] == b'\r' {
-            self.rest = self.rest.strip_prefix(b"\n").unwrap_or(self.rest);
-        }
-        Ok(true)
-    }
-
-    /// A line with no quotes needs no parser, which visits every byte, and no copy.
-    fn split(&mut self, line: &[u8]) {
-        let mut start = 0;
-        for end in memchr_iter(self.separator.delimiter, line).chain([line.len()]) {
-            self.cells.push((start.min(end)..end, false));
-            start = end + 1 + usize::from(self.separator.is_spaced && line.get(end + 1) == Some(&b' '));
-        }
-        self.rest = self.rest.get(line.len() + 1..).unwrap_or_default();
-    }
-
-    /// Gives whether the cell ends its record.
-    #[inline]
-    fn read_cell(&mut self) -> Result<bool> {
-        if self.separator.is_spaced && !self.cells.is_empty() {
-            self.rest = self.rest.strip_prefix(b" ").unwrap_or(self.rest);
-        }
-        let (raw, start) = (self.rest, self.cells.last().map_or(0, |(cell, _)| cell.end));
-        let mut end = start;
-        let (is_last, terminator) = loop {
-            let (result, read, written) = self.parser.read_field(self.rest, &mut self.text[end..]);
-            (self.rest, end) = (&self.rest[read..], end + written);
-            match result {
-                ReadFieldResult::Field { record_end } => break (record_end, read.min(1)),
-                ReadFieldResult::End => break (true, 0),
-                ReadFieldResult::OutputFull => self.text.resize(2 * self.text.len(), 0),
-                ReadFieldResult::InputEmpty => (),
+        loop {
+            let end = if text.get(start) == Some(&b'"') {
+                self.read_quoted(start, cells)?
+            } else {
+                let end = self.next_mark(start);
+                cells.push(Cell { place: start as u32..end as u32, quoting: Quoting::None });
+                end
+            };
+            start = end + 1;
+            if text.get(end) != Some(&delimiter) {
+                self.position = text.len().min(start + usize::from(text[end..].starts_with(b"\r\n")));
+                return Ok(true);
             }
-        };
-        let raw = &raw[..raw.len() - self.rest.len() - terminator];
-        let is_quoted = raw.first() == Some(&b'"');
-        // The parser accepts anything, and would take the rest of the file for a cell that is never closed.
-        if is_quoted
-            && !(raw.ends_with(b"\"")
-                && raw.len() == end - start + 2 + memchr_iter(b'"', &self.text[start..end]).count())
-        {
-            let error = Error::new(
-                ErrorKind::Corrupt,
-                format!("the cell {} opens a quote and does not end with one", quoted(raw)),
-            );
-            return Err(error.with_remedy(
-                "close the quote, and double each quote inside a cell; for text that has no quoting, use --from text",
-            ));
+            if is_spaced && text.get(start) == Some(&b' ') {
+                start += 1;
+            }
         }
-        self.cells.push((start..end, is_quoted));
-        Ok(is_last)
     }
 
-    pub fn width(&self) -> usize {
-        self.cells.len()
-    }
-
+    /// Gives where the cell ends.
     #[inline]
-    pub fn cell(&self, index: usize) -> Option<Cell<'_>> {
-        let (place, is_quoted) = self.cells.get(index)?;
-        Some(Cell { text: &self.line.unwrap_or(&self.text)[place.clone()], is_quoted: *is_quoted })
+    fn read_quoted(&mut self, start: usize, cells: &mut Vec<Cell>) -> Result<usize> {
+        let (text, mut quoting, mut after) = (self.text, Quoting::Plain, start + 1);
+        while let Some(quote) = Marks::<1>(*b"\"").find(&text[after..]) {
+            after += quote + 1;
+            if text.get(after) == Some(&b'"') {
+                (quoting, after) = (Quoting::Escaped, after + 1);
+                continue;
+            }
+            let end = self.next_mark(after);
+            if end > after {
+                return Err(badly_quoted(&text[start..end]));
+            }
+            cells.push(Cell { place: start as u32 + 1..end as u32 - 1, quoting });
+            return Ok(end);
+        }
+        Err(badly_quoted(&text[start..]))
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        (0..self.width()).filter_map(|index| self.cell(index))
+    pub fn is_blank(&self, record: &[Cell]) -> bool {
+        matches!(record, [cell] if !cell.is_quoted() && cell.raw(self.text).trim_ascii().is_empty())
     }
+}
 
-    pub fn is_blank(&self) -> bool {
-        self.width() == 1 && self.cells().all(|cell| !cell.is_quoted && cell.text.trim_ascii().is_empty())
-    }
+#[cold]
+fn badly_quoted(cell: &[u8]) -> Error {
+    Error::new(ErrorKind::Corrupt, format!("the cell {} opens a quote and does not end with one", quoted(cell)))
+        .with_remedy(
+            "close the quote, and double each quote inside a cell; for text that has no quoting, use --from text",
+        )
 }
 
 /// Where the last whole record ends, in text that starts with one. A quote opens a cell only at the cell's start.
@@ -156,4 +192,40 @@ pub fn last_record_end(text: &[u8], separator: Separator) -> Option<usize> {
     }
     unquoted.extend(start.map(|start| start..text.len()));
     unquoted.into_iter().rev().find_map(|part| Some(part.start + last_line_end(&text[part])?))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn split(text: &[u8]) -> Result<Vec<Vec<Vec<u8>>>> {
+        let (mut records, mut cells, mut rows) = (Records::new(text, b','.into()), Vec::new(), Vec::new());
+        while records.read(&mut cells)? {
+            if !records.is_blank(&cells) {
+                rows.push(cells.iter().map(|cell| cell.unescaped(text).to_vec()).collect());
+            }
+            cells.clear();
+        }
+        Ok(rows)
+    }
+
+    proptest! {
+        #[test]
+        fn records_are_cut_as_the_csv_crate_cuts_them(
+            text in r#"((|a[a"]{0,3}|"(a|,|\n|\r|""){0,4}"|"(a,){0,5000}"|a{0,9000})(,|,|\n|\r|\r\n)){0,9}(a|"a")?"#,
+        ) {
+            let mut theirs = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
+            let rows = theirs.byte_records().map(|row| row.unwrap().iter().map(<[u8]>::to_vec).collect::<Vec<_>>());
+            prop_assert!(split(text.as_bytes()).unwrap() == rows.collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_quote_must_end_its_cell() {
+        for text in ["\"", "a,\"b\nc", "\"a\"\"", "\"a\"b,c", "\"a\" \n"] {
+            assert!(split(text.as_bytes()).unwrap_err().cause().contains("opens a quote"), "{text}");
+        }
+    }
 }

@@ -1,7 +1,15 @@
 //! Writes CSV: exact data by default, or cells that a spreadsheet cannot run.
 
-use arrow_array::RecordBatch;
-use hformat_core::{HiveType, Output, Profile, Result, Schema, Sink, WriteOptions, literal::Printer};
+use arrow_array::{Array, RecordBatch};
+use hformat_core::{
+    HiveType, Output, Profile, Result, Schema, Sink, WriteOptions,
+    serde::{Cell, Cells},
+};
+use hformat_fast_text::{
+    join::{Part, join, rewrite, rows_at_once},
+    print,
+    scan::{Marks, marked_cells},
+};
 
 use super::{DELIMITERS, NULL_KEY, has_header};
 use crate::text;
@@ -20,80 +28,83 @@ fn could_be_formula(cell: &[u8]) -> bool {
     matches!(cell, [b'\t' | b'\r', ..]) || String::from_utf8_lossy(cell).trim_start().starts_with(starts)
 }
 
+fn quote(out: &mut Vec<u8>, text: &[u8], guarded: bool) {
+    out.push(b'"');
+    if guarded && could_be_formula(text) {
+        out.push(b'\'');
+    }
+    let mut start = 0;
+    // Each quote ends one piece and starts the next, and so is doubled.
+    for at in memchr::memchr_iter(b'"', text) {
+        out.extend_from_slice(&text[std::mem::replace(&mut start, at)..=at]);
+    }
+    out.extend_from_slice(&text[start..]);
+    out.push(b'"');
+}
+
 impl Style {
-    /// Makes a cell of the text from `start` on.
-    #[inline]
-    fn finish_cell(&self, out: &mut Vec<u8>, start: usize, is_number: bool) {
-        let cell = &out[start..];
-        let is_special = |byte: u8| (byte == self.delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+    /// Appends text as a cell.
+    fn put_cell(&self, out: &mut Vec<u8>, text: &[u8], is_number: bool) {
         // A spreadsheet may split unquoted text at its own locale's delimiter.
-        let guarded = self.spreadsheet && !(is_number && cell.last().is_some_and(u8::is_ascii_digit));
-        let is_ambiguous = self.is_lone && cell.iter().any(|byte| DELIMITERS.contains(byte));
-        if guarded
-            || is_ambiguous
-            || cell.is_empty()
-            || *cell == self.null
-            || cell.iter().fold(false, |found, &byte| found | is_special(byte))
-        {
-            self.quote(out, start, guarded);
+        let guarded = self.spreadsheet && !(is_number && text.last().is_some_and(u8::is_ascii_digit));
+        let is_ambiguous = self.is_lone && text.iter().any(|byte| DELIMITERS.contains(byte));
+        if guarded || is_ambiguous || text.is_empty() || text == self.null || self.marks().find(text).is_some() {
+            quote(out, text, guarded);
+        } else {
+            out.extend_from_slice(text);
         }
     }
 
-    fn quote(&self, out: &mut Vec<u8>, start: usize, guarded: bool) {
-        let opening: &[u8] = if guarded && could_be_formula(&out[start..]) { b"\"'" } else { b"\"" };
-        if out[start..].contains(&b'"') {
-            for byte in out.split_off(start) {
-                out.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == b'"')));
-            }
-        }
-        out.splice(start..start, opening.iter().copied());
-        out.push(b'"');
+    /// The bytes that only a quoted cell can hold.
+    fn marks(&self) -> Marks<4> {
+        Marks([self.delimiter, b'"', b'\n', b'\r'])
     }
 
     fn header(&self, schema: &Schema, out: &mut Vec<u8>) {
         for (index, field) in schema.iter().enumerate() {
-            let start = out.len();
-            out.extend_from_slice(field.name.as_bytes());
+            let name = field.name.as_bytes();
             // Readers that look for the delimiter must not find another in a name.
-            if !self.spreadsheet
-                && (field.name.bytes().any(|byte| DELIMITERS.contains(&byte)) || field.name.starts_with(' '))
-            {
-                self.quote(out, start, false);
+            if !self.spreadsheet && (name.iter().any(|byte| DELIMITERS.contains(byte)) || name.starts_with(b" ")) {
+                quote(out, name, false);
             } else {
-                self.finish_cell(out, start, false);
+                self.put_cell(out, name, false);
             }
             out.push(if index + 1 == schema.len() { b'\n' } else { self.delimiter });
         }
     }
 
-    fn rows(&self, schema: &Schema, batch: &RecordBatch, out: &mut Vec<u8>) {
-        let is_number = |ty: &HiveType| {
-            ty.is_integer() || matches!(ty, HiveType::Float | HiveType::Double | HiveType::Decimal { .. })
-        };
-        let is_plain = !self.spreadsheet && self.null.is_empty() && DELIMITERS.contains(&self.delimiter);
-        let columns = schema.iter().zip(batch.columns()).map(|(field, array)| {
-            let may_need_quotes =
-                !is_plain || field.ty.is_text() || field.ty.is_nested() || field.ty == HiveType::Binary;
-            (Printer::new(&field.ty, array), may_need_quotes, is_number(&field.ty))
-        });
-        let columns: Vec<_> = columns.collect();
-        for row in 0..batch.num_rows() {
-            for (index, (printer, may_need_quotes, is_number)) in columns.iter().enumerate() {
-                if index > 0 {
-                    out.push(self.delimiter);
-                }
-                if printer.is_null(row) {
-                    out.extend_from_slice(&self.null);
-                    continue;
-                }
-                let start = out.len();
-                printer.write_text(out, row);
-                if *may_need_quotes {
-                    self.finish_cell(out, start, *is_number);
-                }
-            }
-            out.push(b'\n');
+    fn column<'a>(&self, ty: &HiveType, array: &'a dyn Array) -> Result<Cells<'a>> {
+        let mut cells = print::cells(ty, array)?;
+        let is_number = ty.is_integer() || matches!(ty, HiveType::Float | HiveType::Double | HiveType::Decimal { .. });
+        let is_usual = !self.spreadsheet && !self.is_lone && DELIMITERS.contains(&self.delimiter);
+        if is_usual && self.null.is_empty() && !(ty.is_text() || ty.is_nested() || *ty == HiveType::Binary) {
+            return Ok(cells);
         }
+        // The rows that may need quotes.
+        let mut rows = marked_cells(&cells.data, &cells.cells, self.marks());
+        let is_doubtful = |cell: &Cell| {
+            let len = cell.end.checked_sub(cell.start);
+            len.is_some_and(|len| !is_usual | (len == 0) | (len as usize == self.null.len()))
+        };
+        if cells.cells.iter().fold(false, |any, cell| any | is_doubtful(cell)) {
+            rows.extend((0..array.len()).filter(|&row| is_doubtful(&cells.cells[row])));
+            rows.sort();
+            rows.dedup();
+        }
+        rewrite(&mut cells, &rows, |out, text| self.put_cell(out, text, is_number));
+        Ok(cells)
+    }
+
+    fn rows(&self, schema: &Schema, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let (step, delimiter) = (rows_at_once(schema.len()), [self.delimiter]);
+        for start in (0..batch.num_rows()).step_by(step) {
+            let rows = batch.slice(start, step.min(batch.num_rows() - start));
+            let parts = schema.iter().zip(rows.columns()).enumerate().map(|(index, (field, array))| {
+                Ok(Part { label: &delimiter[..index.min(1)], cells: self.column(&field.ty, array)?, wrapping: None })
+            });
+            join(&parts.collect::<Result<Vec<_>>>()?, rows.num_rows(), &self.null, b"\n", out, drop);
+        }
+        Ok(())
     }
 }
 

@@ -5,8 +5,7 @@ use hformat_core::{
     literal::quoted,
     serde::{Cell, Records},
 };
-use multiversion::multiversion;
-use wide::u8x32;
+use hformat_fast_text::scan::{self, BLOCK, Marks};
 
 use crate::{Delimited, syntax::Syntax};
 
@@ -15,38 +14,6 @@ const GROUP_FIELDS: usize = 4096;
 const FEWEST_ROWS: usize = 32;
 /// Past this size, a group's delimiters are not all noted first, since few of them may be needed.
 const LARGEST_SCANNED: usize = 4 << 20;
-const BLOCK: usize = 64;
-
-/// Writes to `after` the offset that follows each `byte` in `text`, which starts at `base`. It gives their number.
-///
-/// `after` must be longer than `text` by a block.
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
-fn scan(text: &[u8], base: u32, byte: u8, after: &mut [u32]) -> usize {
-    let (blocks, rest) = text.as_chunks::<BLOCK>();
-    let mut last = [!byte; BLOCK];
-    last[..rest.len()].copy_from_slice(rest);
-    let (mut count, mut base) = (0, base + 1);
-    for block in blocks.iter().chain([&last]) {
-        let mut mask = 0_u64;
-        for (index, half) in block.as_chunks::<32>().0.iter().enumerate() {
-            mask |= u64::from(u8x32::from_array(*half).simd_eq(u8x32::splat(byte)).to_bitmask()) << (32 * index);
-        }
-        let found = mask.count_ones() as usize;
-        // Writing a fixed number of offsets, real or not, leaves no branch to mispredict.
-        for slots in after[count..count + BLOCK].as_chunks_mut::<16>().0 {
-            for slot in slots {
-                *slot = base.wrapping_add(mask.trailing_zeros());
-                mask &= mask.wrapping_sub(1);
-            }
-            if mask == 0 {
-                break;
-            }
-        }
-        count += found;
-        base = base.wrapping_add(BLOCK as u32);
-    }
-    count
-}
 
 /// The fields of one group of records after another.
 pub(super) struct Fields<'a> {
@@ -93,7 +60,7 @@ impl<'a> Fields<'a> {
         self.starts.clear();
         if self.syntax.serde == Delimited::LazySimple && text.len() <= LARGEST_SCANNED {
             scanned.resize(scanned.len().max(text.len() + BLOCK), 0);
-            let count = scan(text, first.start, self.syntax.delimiter[0], &mut scanned);
+            let count = scan::offsets(text, first.start, Marks([self.syntax.delimiter[0]]), &mut scanned);
             self.cut_scanned(spans, &scanned[..count])?;
         } else {
             spans.iter().try_for_each(|span| self.cut_slowly(span))?;

@@ -6,7 +6,6 @@ mod formats;
 mod lenient;
 mod nested;
 mod primitive;
-mod word;
 
 use arrow_array::RecordBatch;
 use fields::Fields;

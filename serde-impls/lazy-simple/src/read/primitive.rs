@@ -4,15 +4,15 @@ use arrow_array::ArrayRef;
 use hformat_core::{
     Field, Gate, HiveType, Properties, ReadOptions, Result,
     column::{BytesBuilder, ColumnBuilder, Values},
-    literal::{JavaFloat, parse_float, parse_integer, parse_timestamp, quoted},
+    literal::{parse_float, parse_integer, parse_timestamp, quoted},
     serde::{Cell, append_cell, cell_bytes},
     time::{Timestamp, Zone, ZoneRules},
 };
+use hformat_fast_text::parse;
 
 use super::{
     formats::Formats,
     lenient::{self, Parsed},
-    word,
 };
 use crate::{Delimited, syntax::Syntax};
 
@@ -89,16 +89,16 @@ impl ColumnReader {
             ColumnBuilder::Int(out) => run.integers(out, self.java_rules),
             ColumnBuilder::BigInt(out) => run.integers(out, self.java_rules),
             ColumnBuilder::Float(out) => run.floats(out),
-            ColumnBuilder::Double(out) => run.floats(out),
+            ColumnBuilder::Double(out) => run.fill(out, |cell| parse::double(data, cell), lenient::float),
             ColumnBuilder::Decimal64(out) => {
-                let fast = word::Decimal::new(precision, scale);
+                let fast = parse::Decimal::new(precision, scale);
                 run.fill(out, |cell| fast.parse(data, cell), |text| decimal(text)?.try_map(|it| it.try_into().ok()))
             }
             ColumnBuilder::Decimal128(out) => {
-                let fast = word::Decimal::new(precision, scale);
+                let fast = parse::Decimal::new(precision, scale);
                 run.fill(out, |cell| fast.parse(data, cell).map(i128::from), decimal)
             }
-            ColumnBuilder::Date(out) => run.fill(out, |cell| word::date(data, cell), lenient::date),
+            ColumnBuilder::Date(out) => run.fill(out, |cell| parse::date(data, cell), lenient::date),
             ColumnBuilder::Timestamp(out) if matches!(ty, HiveType::TimestampLocalTz(_)) => {
                 run.fill(out, |_| None, |text| self.instant(text)?.try_map(|it| Some(it.into())))
             }
@@ -175,13 +175,13 @@ impl<I: ExactSizeIterator<Item = Cell>> Run<'_, I> {
             true => parse_integer(text).and_then(narrow).map(Parsed::Exact),
             false => lenient::integer(text)?.try_map(narrow),
         };
-        self.fill(out, |cell| word::integer(data, cell).and_then(narrow), lenient)
+        self.fill(out, |cell| parse::integer(data, cell).and_then(narrow), lenient)
     }
 
     #[inline(never)]
-    fn floats<F: Default + JavaFloat>(self, out: &mut Values<F>) -> Result<()> {
+    fn floats(self, out: &mut Values<f32>) -> Result<()> {
         let data = self.data;
-        let fast = |cell: &Cell| parse_float::<F>(cell_bytes(data, cell)?).filter(|&it| it.into().is_finite());
+        let fast = |cell: &Cell| parse_float::<f32>(cell_bytes(data, cell)?).filter(|it| it.is_finite());
         self.fill(out, fast, lenient::float)
     }
 

@@ -3,7 +3,6 @@
 //! Whatever would not read back as it was written is a loss.
 
 mod nested;
-mod numbers;
 mod primitive;
 
 use arrow_array::RecordBatch;
@@ -12,6 +11,7 @@ use hformat_core::{
     literal::quoted,
     serde::{Cells, NULL_CELL, Serializer},
 };
+use hformat_fast_text::join::{Part, join};
 
 use crate::{
     Delimited,
@@ -107,28 +107,24 @@ impl RowWriter {
         }
     }
 
-    #[inline(always)]
-    fn join_rows(
-        &self,
-        batch: &RecordBatch,
-        line_ends: &[u8],
-        out: &mut Vec<u8>,
-        mut end_row: impl FnMut(&mut Vec<u8>),
-    ) -> Result<()> {
-        let (columns, delimiter) = (self.columns(batch, line_ends)?, &self.syntax.delimiter[..]);
-        out.reserve(columns.iter().map(|cells| cells.value_bytes() + cells.cells.len() * (delimiter.len() + 1)).sum());
-        for row in 0..batch.num_rows() {
+    fn join_rows(&self, batch: &RecordBatch, ending: &[u8], out: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()> {
+        let (syntax, line_ends) = (&self.syntax, if ending.is_empty() { &b""[..] } else { b"\r\n" });
+        let part =
+            |(index, cells)| Part { label: if index == 0 { &[] } else { &syntax.delimiter }, cells, wrapping: None };
+        let parts: Vec<_> = self.columns(batch, line_ends)?.into_iter().enumerate().map(part).collect();
+        let (rows, null) = (batch.num_rows(), syntax.null.as_deref().unwrap_or_default());
+        if syntax.charset.is_utf8() {
+            join(&parts, rows, null, ending, out, |end| ends.push(end));
+            return Ok(());
+        }
+        let (mut text, mut bounds) = (Vec::new(), vec![0]);
+        join(&parts, rows, null, b"", &mut text, |end| bounds.push(end));
+        for row in bounds.windows(2) {
             let start = out.len();
-            for cells in &columns {
-                self.put(out, cells, row);
-                match delimiter {
-                    &[byte] => out.push(byte),
-                    _ => out.extend_from_slice(delimiter),
-                }
-            }
-            out.truncate(out.len().saturating_sub(delimiter.len()).max(start));
-            self.syntax.charset.convert_end(out, start)?;
-            end_row(out);
+            out.extend_from_slice(&text[row[0]..row[1]]);
+            syntax.charset.convert_end(out, start)?;
+            out.extend_from_slice(ending);
+            ends.push(out.len());
         }
         Ok(())
     }
@@ -136,10 +132,10 @@ impl RowWriter {
 
 impl Serializer for RowWriter {
     fn serialize(&self, batch: &RecordBatch, data: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()> {
-        self.join_rows(batch, b"", data, |data| ends.push(data.len()))
+        self.join_rows(batch, b"", data, ends)
     }
 
     fn serialize_lines(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        self.join_rows(batch, b"\r\n", out, |out| out.push(b'\n'))
+        self.join_rows(batch, b"\n", out, &mut Vec::with_capacity(batch.num_rows()))
     }
 }

@@ -1,28 +1,23 @@
 //! The text of primitive values.
 
 use arrow_array::{
-    Array, ArrowPrimitiveType,
+    Array,
     cast::AsArray,
-    types::{
-        Date32Type, Decimal64Type, Decimal128Type, Int8Type, Int16Type, Int32Type, Int64Type, IntervalMonthDayNanoType,
-    },
+    types::{Date32Type, IntervalMonthDayNanoType},
 };
 use hformat_core::{
     HiveType, Profile, Result,
-    column::{self, BytesColumn, MAX_DECIMAL64_PRECISION},
-    literal::{Printer, quoted, write_date},
+    column::BytesColumn,
+    literal::quoted,
     serde::{Cells, NULL_CELL},
     time::{Calendar, GREGORIAN_START},
 };
+use hformat_fast_text::{join::rewrite, print};
 
-use super::{Place, RowWriter, numbers};
+use super::{Place, RowWriter};
 
 /// 0000-01-01 to 9999-12-31: Hive reads only years of four digits.
 const DAYS: std::ops::RangeInclusive<i32> = -719_528..=2_932_896;
-
-fn numbers<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array, scale: u8) -> Cells<'static> {
-    numbers::cells(array.as_primitive::<T>().values(), scale).with_nulls(array.nulls())
-}
 
 fn holds_any(text: &[u8], bytes: &[u8]) -> bool {
     bytes.chunks(3).any(|some| memchr::memchr3(some[0], some[some.len() / 2], some[some.len() - 1], text).is_some())
@@ -30,39 +25,19 @@ fn holds_any(text: &[u8], bytes: &[u8]) -> bool {
 
 impl RowWriter {
     pub(super) fn primitives<'a>(&self, ty: &HiveType, array: &'a dyn Array, place: &Place) -> Result<Cells<'a>> {
-        let present = column::presence(array);
-        let mut cells = match *ty {
-            HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => return self.strings(array, place),
-            HiveType::TinyInt => numbers::<Int8Type>(array, 0),
-            HiveType::SmallInt => numbers::<Int16Type>(array, 0),
-            HiveType::Int => numbers::<Int32Type>(array, 0),
-            HiveType::BigInt => numbers::<Int64Type>(array, 0),
-            HiveType::Decimal { precision: ..=MAX_DECIMAL64_PRECISION, scale } => {
-                numbers::<Decimal64Type>(array, scale)
-            }
-            HiveType::Decimal { scale, .. } => numbers::<Decimal128Type>(array, scale),
-            HiveType::Date => {
-                let days = array.as_primitive::<Date32Type>().values();
-                let cells = Cells::build(days.len(), present.as_ref(), |out, row| {
-                    write_date(out, days[row]);
-                    Ok(())
-                });
-                self.within_calendar(cells?, days.iter().copied(), place)?
-            }
-            _ => {
-                let printer = Printer::new(ty, array);
-                let zone: &[u8] = if matches!(ty, HiveType::TimestampLocalTz(_)) { b" UTC" } else { b"" };
-                let cells = Cells::build(array.len(), present.as_ref(), |out, row| {
-                    printer.write_text(out, row);
-                    out.extend_from_slice(zone);
-                    Ok(())
-                })?;
-                match array.as_primitive_opt::<IntervalMonthDayNanoType>() {
-                    Some(times) => self.within_calendar(cells, times.values().iter().map(|it| it.days), place)?,
-                    None => cells,
-                }
-            }
-        };
+        if ty.is_text() {
+            return self.strings(array, place);
+        }
+        let mut cells = print::cells(ty, array)?;
+        if matches!(ty, HiveType::TimestampLocalTz(_)) {
+            let present: Vec<usize> = (0..array.len()).filter(|&row| array.is_valid(row)).collect();
+            rewrite(&mut cells, &present, |out, text| out.extend(text.iter().chain(b" UTC")));
+        }
+        if let Some(days) = array.as_primitive_opt::<Date32Type>() {
+            cells = self.within_calendar(cells, days.values().iter().copied(), place)?;
+        } else if let Some(times) = array.as_primitive_opt::<IntervalMonthDayNanoType>() {
+            cells = self.within_calendar(cells, times.values().iter().map(|it| it.days), place)?;
+        }
         // Hive unescapes only strings, so nothing can protect a separator in any other value.
         let mut marks = [&place.enders, self.syntax.escape.as_slice()].concat();
         marks.retain(|byte| byte.is_ascii_alphanumeric() || b" +-./:=".contains(byte));

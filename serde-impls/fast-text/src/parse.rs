@@ -1,9 +1,9 @@
-//! Parses the usual spellings of numbers and dates eight bytes at a time. `None` leaves a cell to the lenient parsers.
+//! Parses the usual spellings of numbers and dates eight bytes at a time. `None` leaves a cell to a parser of all spellings.
 //!
 //! A word is loaded so that it ends where the cell does, and the bytes in front of the cell are masked away.
 
 use hformat_core::{
-    literal::{parse_date, power_of_ten},
+    literal::{parse_date, parse_float, power_of_ten},
     serde::{Cell, cell_bytes},
 };
 
@@ -47,22 +47,66 @@ fn unsigned(data: &[u8], cell: &Cell) -> Option<(bool, usize, usize)> {
     Some((negative, cell.end as usize, (cell.end as usize).wrapping_sub(cell.start as usize + usize::from(negative))))
 }
 
+/// How many digits `text` starts with.
 #[inline(always)]
-pub(super) fn integer(data: &[u8], cell: &Cell) -> Option<i64> {
+pub fn leading_digits(text: &[u8]) -> usize {
+    let mut count = 0;
+    while let Some(word) = text[count..].first_chunk() {
+        match strays(u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'))) {
+            0 => count += 8,
+            strays => return count + strays.trailing_zeros() as usize / 8,
+        }
+    }
+    count + text[count..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+/// An optional minus and up to 16 digits.
+#[inline(always)]
+pub fn integer(data: &[u8], cell: &Cell) -> Option<i64> {
     let (negative, end, count) = unsigned(data, cell)?;
     let magnitude = digits(data, end, count)? as i64;
     Some(if negative { -magnitude } else { magnitude })
 }
 
+/// The digits among 1 to 8 characters, and how many of them follow a point.
+#[inline(always)]
+fn short_decimal(data: &[u8], end: usize, count: usize) -> Option<(u64, usize)> {
+    let word = load(data, end, count)?;
+    match strays(word).trailing_zeros() & !7 {
+        64 => Some((value(word)?, 0)),
+        point if (word >> point) & 0xFF == POINT && count > 1 => {
+            let whole = word & ((1 << point) - 1);
+            Some((value((word ^ whole ^ (POINT << point)) | whole << 8)?, 7 - point as usize / 8))
+        }
+        _ => None,
+    }
+}
+
+/// The nearest double, if it is finite.
+#[inline(always)]
+pub fn double(data: &[u8], cell: &Cell) -> Option<f64> {
+    let (negative, end, count) = unsigned(data, cell)?;
+    match (1..=8).contains(&count).then(|| short_decimal(data, end, count)).flatten() {
+        // Both numbers are exact as doubles, so their quotient is rounded only once.
+        Some((number, fraction)) => {
+            let magnitude = number as i64 as f64 / [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7][fraction];
+            Some(if negative { -magnitude } else { magnitude })
+        }
+        None => parse_float::<f64>(cell_bytes(data, cell)?).filter(|it| it.is_finite()),
+    }
+}
+
 /// A parser of one decimal type.
-pub(super) struct Decimal {
+#[derive(Debug)]
+pub struct Decimal {
     /// By the number of digits after the point: what to multiply by, and what the digits must stay below.
     steps: [(u64, u64); 17],
     scale: usize,
 }
 
 impl Decimal {
-    pub(super) fn new(precision: u8, scale: u8) -> Self {
+    /// A parser for `decimal(precision,scale)`.
+    pub fn new(precision: u8, scale: u8) -> Self {
         // Only values of up to 18 digits are parsed here.
         let step = |fraction: usize| match (scale.checked_sub(fraction as u8), precision.min(18)) {
             (Some(shift), precision) if shift < precision => {
@@ -73,22 +117,12 @@ impl Decimal {
         Self { steps: std::array::from_fn(step), scale: scale.into() }
     }
 
+    /// The unscaled value, if it is exact.
     #[inline(always)]
-    pub(super) fn parse(&self, data: &[u8], cell: &Cell) -> Option<i64> {
+    pub fn parse(&self, data: &[u8], cell: &Cell) -> Option<i64> {
         let (negative, end, count) = unsigned(data, cell)?;
-        let (number, fraction) = if (1..=8).contains(&count) {
-            let word = load(data, end, count)?;
-            match strays(word).trailing_zeros() & !7 {
-                64 => (value(word)?, 0),
-                point if (word >> point) & 0xFF == POINT && count > 1 => {
-                    let whole = word & ((1 << point) - 1);
-                    (value((word ^ whole ^ (POINT << point)) | whole << 8)?, 7 - point as usize / 8)
-                }
-                _ => return None,
-            }
-        } else {
-            self.parse_long(data, end, count)?
-        };
+        let (number, fraction) =
+            if (1..=8).contains(&count) { short_decimal(data, end, count) } else { self.parse_long(data, end, count) }?;
         let (factor, bound) = self.steps[fraction];
         let magnitude = number.wrapping_mul(factor) as i64;
         (number < bound).then_some(if negative { magnitude.wrapping_neg() } else { magnitude })
@@ -123,8 +157,9 @@ const MONTHS: [(u32, u32); 13] = [
     (275, 31),
 ];
 
+/// Exactly `YYYY-MM-DD`, if that day exists.
 #[inline(always)]
-pub(super) fn date(data: &[u8], cell: &Cell) -> Option<i32> {
+pub fn date(data: &[u8], cell: &Cell) -> Option<i32> {
     const DASHES: u64 = u64::from_le_bytes([0, 0, 0, 0, 0xFF, 0, 0, 0xFF]);
     let text: &[u8; 10] = cell_bytes(data, cell)?.try_into().ok()?;
     let head = u64::from_le_bytes(*text.first_chunk()?) ^ u64::from_le_bytes(*b"0000-00-");
@@ -170,12 +205,19 @@ mod tests {
             scale in 0..5_u8,
         ) {
             let ((data, cell), scale) = (among_digits(&text), scale.min(precision));
+            prop_assert_eq!(leading_digits(text.as_bytes()), text.bytes().take_while(u8::is_ascii_digit).count());
             if text.len() <= 16 {
                 prop_assert_eq!(integer(&data, &cell), parse_integer(text.as_bytes()));
             }
             if let Some(fast) = Decimal::new(precision, scale).parse(&data, &cell) {
                 prop_assert_eq!(Some(Rescaled::Exact(fast.into())), parse_decimal(text.as_bytes(), precision, scale));
             }
+        }
+
+        #[test]
+        fn doubles_agree_with_the_standard_library(text in "-?[0-9]{0,6}[.e]?[0-9]{0,5}") {
+            let ((data, cell), expected) = (among_digits(&text), text.parse::<f64>().ok().filter(|it| it.is_finite()));
+            prop_assert_eq!(double(&data, &cell).map(f64::to_bits), expected.map(f64::to_bits));
         }
 
         #[test]
