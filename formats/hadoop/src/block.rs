@@ -1,15 +1,20 @@
 //! Codecs with no framing around them, as ORC, Parquet and Avro use them.
 //!
 //! Deflate is raw deflate. Snappy, LZ4 and LZO are raw blocks. Gzip, zstd, bzip2 and xz are their usual streams, and
-//! several may follow one another. Each thread reuses its contexts.
+//! several may follow one another. Brotli is one stream. Each thread reuses its contexts.
+
+use std::io::Read;
 
 use hformat_core::{Codec, Compression, Error, Result};
 
+pub use crate::snappy::compress_integers;
 use crate::{
     decoder::{Decoder, Kind, damaged, too_large},
     encoder::{self, append},
     snappy,
 };
+
+const BROTLI_LEVEL: i32 = 4;
 
 pub(crate) fn stream_kind(codec: Codec) -> Result<Kind> {
     Ok(match codec {
@@ -29,6 +34,11 @@ pub fn compress(compression: Compression, input: &[u8], out: &mut Vec<u8>) -> Re
         Codec::Snappy => encoder::snappy(input, out)?,
         Codec::Lz4 => encoder::lz4(input, out)?,
         Codec::Lzo => crate::lzo::compress(input, out),
+        Codec::Brotli => {
+            let quality = compression.level.unwrap_or(BROTLI_LEVEL);
+            let params = brotli::enc::BrotliEncoderParams { quality, size_hint: input.len(), ..Default::default() };
+            brotli::BrotliCompress(&mut &input[..], out, &params)?;
+        }
         codec => encoder::stream(stream_kind(codec)?, compression.level, input, out)?,
     }
     Ok(())
@@ -58,6 +68,11 @@ pub fn decompress_into(codec: Codec, input: &[u8], out: &mut [u8]) -> Result<usi
         Codec::Lz4 | Codec::Lzo => {
             decompress_unsized(codec, input, out).map_err(|error| error.unwrap_or_else(|| too_large(codec, limit)))
         }
+        Codec::Brotli => {
+            let mut plain = Vec::new();
+            decompress(codec, input, &mut plain, limit)?;
+            decompress_into(Codec::None, &plain, out)
+        }
         _ => Decoder::with(stream_kind(codec)?, |decoder| decoder.decode_into(input, out)),
     }
 }
@@ -83,6 +98,11 @@ pub fn decompress(codec: Codec, input: &[u8], out: &mut Vec<u8>, limit: usize) -
                 }
             }
         }
+        Codec::Brotli => {
+            let mut stream = brotli::Decompressor::new(input, 4096).take((limit as u64).saturating_add(1));
+            let size = stream.read_to_end(out).map_err(|why| damaged(codec, why))?;
+            if size > limit { Err(too_large(codec, limit)) } else { Ok(()) }
+        }
         _ => Decoder::with(stream_kind(codec)?, |decoder| decoder.decode_all(input, out, limit)),
     }
 }
@@ -91,8 +111,17 @@ pub fn decompress(codec: Codec, input: &[u8], out: &mut Vec<u8>, limit: usize) -
 mod tests {
     use super::*;
 
-    const CODECS: [Codec; 8] =
-        [Codec::Deflate, Codec::Gzip, Codec::Bzip2, Codec::Snappy, Codec::Lz4, Codec::Zstd, Codec::Lzo, Codec::Xz];
+    const CODECS: [Codec; 9] = [
+        Codec::Deflate,
+        Codec::Gzip,
+        Codec::Bzip2,
+        Codec::Snappy,
+        Codec::Lz4,
+        Codec::Zstd,
+        Codec::Lzo,
+        Codec::Xz,
+        Codec::Brotli,
+    ];
 
     fn samples() -> [Vec<u8>; 4] {
         let noise = (0..20_000_u32).map(|n| (n.wrapping_mul(n).wrapping_mul(2_654_435_761) >> 24) as u8);

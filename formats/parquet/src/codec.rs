@@ -47,11 +47,10 @@ impl PageCodec {
         matches!(self.id, CompressionCodec::LZ4 | CompressionCodec::LZO)
     }
 
-    pub fn compress(self, plain: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        if self.id == CompressionCodec::BROTLI {
-            let params =
-                brotli::enc::BrotliEncoderParams { quality: self.compression.level.unwrap_or(4), ..Default::default() };
-            return Ok(brotli::BrotliCompress(&mut &plain[..], out, &params).map(drop)?);
+    /// `plain` ends with this many PLAIN `integers` of 64 bits.
+    pub fn compress(self, plain: &[u8], integers: usize, out: &mut Vec<u8>) -> Result<()> {
+        if self.id == CompressionCodec::SNAPPY && integers > 0 {
+            return block::compress_integers(plain, integers, out);
         }
         if !self.is_framed() {
             return block::compress(self.compression, plain, out);
@@ -73,10 +72,7 @@ impl PageCodec {
             return Ok(if size == 0 { Bytes::new() } else { stored });
         }
         let (codec, mut plain) = (self.compression.codec, Vec::with_capacity(size.min(stored.len() * 32)));
-        if self.id == CompressionCodec::BROTLI {
-            let mut stream = std::io::Read::take(brotli::Decompressor::new(&stored[..], 4096), size as u64 + 1);
-            std::io::copy(&mut stream, &mut plain).map_err(|why| Error::corrupt(format!("a brotli page: {why}")))?;
-        } else if !self.is_framed() || unframe(codec, &stored, &mut plain, size).is_none() {
+        if !self.is_framed() || unframe(codec, &stored, &mut plain, size).is_none() {
             // Older C++ writers put bare blocks under the framed codecs' names.
             plain.clear();
             block::decompress(codec, &stored, &mut plain, size)?;

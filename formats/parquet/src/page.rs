@@ -153,12 +153,20 @@ pub struct StoredPage {
 }
 
 impl StoredPage {
-    pub fn new(kind: PageKind, entries: usize, encoding: Encoding, body: &[u8], codec: PageCodec) -> Result<Self> {
+    /// `body` ends with this many PLAIN `integers` of 64 bits.
+    pub fn new(
+        kind: PageKind,
+        entries: usize,
+        encoding: Encoding,
+        body: &[u8],
+        integers: usize,
+        codec: PageCodec,
+    ) -> Result<Self> {
         if body.len() > MAX_PAGE_SIZE {
             return Err(Error::limit("a page's size", body.len(), MAX_PAGE_SIZE));
         }
         let mut stored = Vec::new();
-        codec.compress(body, &mut stored)?;
+        codec.compress(body, integers, &mut stored)?;
         let (mut bytes, rle) = (Vec::with_capacity(stored.len() + 48), Encoding::RLE as i32);
         let detail = [entries as i32, encoding as i32, rle, rle];
         let (code, step, detail) =

@@ -40,8 +40,8 @@ pub struct Column {
 pub enum Encoded {
     /// They are in the page's body.
     Direct(Encoding),
-    /// Keys into the page's own dictionary, whose entries lie end to end.
-    Keyed { offsets: Vec<usize>, data: Vec<u8>, keys: Vec<u32> },
+    /// Keys into the page's own dictionary, whose entries lie end to end. Their keys ascend, and may have gaps.
+    Keyed { offsets: Vec<usize>, data: Vec<u8>, entry_keys: Vec<u32>, keys: Vec<u32> },
 }
 
 /// A page that has not yet joined a column chunk.
@@ -94,7 +94,11 @@ impl Column {
         let summary =
             Summary { rows, entries, nulls: entries - strings - shreds.narrow.len() - shreds.wide.len(), bounds };
         let page = match values {
-            Encoded::Direct(encoding) => StoredPage::new(PageKind::Data, entries, encoding, &body, self.codec)?,
+            Encoded::Direct(encoding) => {
+                let is_int64 = encoding == Encoding::PLAIN && self.descriptor.physical_type() == Physical::INT64;
+                let integers = if is_int64 { shreds.narrow.len() } else { 0 };
+                StoredPage::new(PageKind::Data, entries, encoding, &body, integers, self.codec)?
+            }
             Encoded::Keyed { .. } => StoredPage { plain_size: body.len(), bytes: body },
         };
         let hashes =
@@ -134,15 +138,17 @@ impl OpenChunk {
         let Draft { summary, page, values, hashes } = draft;
         let (encoding, stored) = match values {
             Encoded::Direct(encoding) => (encoding, page),
-            Encoded::Keyed { offsets, data, mut keys } => {
-                let renumbered: Vec<u32> =
-                    offsets.windows(2).map(|pair| self.dictionary.intern(&data[pair[0]..pair[1]])).collect();
+            Encoded::Keyed { offsets, data, entry_keys, mut keys } => {
+                let mut renumbered = vec![0; entry_keys.last().map_or(0, |&last| last as usize + 1)];
+                for (key, pair) in entry_keys.into_iter().zip(offsets.windows(2)) {
+                    renumbered[key as usize] = self.dictionary.intern(&data[pair[0]..pair[1]]);
+                }
                 keys.iter_mut().for_each(|key| *key = renumbered[*key as usize]);
                 let width = width_of(renumbered.iter().max().map_or(0, |&key| key.into())).max(1);
                 let (mut body, encoding) = (page.bytes, column.dictionary_encodings().1);
                 body.push(width as u8);
                 hybrid::encode(&keys, width, &mut body);
-                (encoding, StoredPage::new(PageKind::Data, summary.entries, encoding, &body, column.codec)?)
+                (encoding, StoredPage::new(PageKind::Data, summary.entries, encoding, &body, 0, column.codec)?)
             }
         };
         self.hashes.extend(hashes);
@@ -165,7 +171,7 @@ impl OpenChunk {
             dictionary.data()
         };
         (!dictionary.is_empty())
-            .then(|| StoredPage::new(PageKind::Dictionary, dictionary.len(), encoding, body, column.codec))
+            .then(|| StoredPage::new(PageKind::Dictionary, dictionary.len(), encoding, body, 0, column.codec))
             .transpose()
     }
 }

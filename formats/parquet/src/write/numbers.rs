@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use hashbrown::HashMap;
+use hformat_core::Codec;
 use parquet::basic::{Encoding, Type as Physical};
 
 use super::{
@@ -33,57 +34,77 @@ fn float_bounds(values: &[i64], float: impl Fn(i64) -> f64) -> Option<(Bound, Bo
     (least <= greatest).then(|| (Bound::Float(if least == 0.0 { -0.0 } else { least }), Bound::Float(greatest + 0.0)))
 }
 
-/// The distinct values and each value's key, unless there are more than `most`.
-#[inline]
-fn intern<T: Copy>(
-    values: &[T],
-    most: usize,
-    mut key_of: impl FnMut(T, &mut Vec<T>) -> u32,
-) -> Option<(Vec<T>, Vec<u32>)> {
+/// The distinct values, the key of each of those, and the key of each value.
+struct Interned<T> {
+    entries: Vec<T>,
+    entry_keys: Vec<u32>,
+    keys: Vec<u32>,
+}
+
+/// `None` if there are more than `most` distinct values.
+fn intern_by_hash<T: Copy + Hash + Eq>(values: &[T], most: usize) -> Option<Interned<T>> {
+    let mut known = HashMap::with_capacity_and_hasher(SAMPLE.min(values.len()), foldhash::fast::RandomState::default());
     let (mut entries, mut keys) = (Vec::new(), Vec::with_capacity(values.len()));
     for step in values.chunks(SAMPLE) {
-        keys.extend(step.iter().map(|&value| key_of(value, &mut entries)));
+        keys.extend(step.iter().map(|&value| {
+            *known.entry(value).or_insert_with(|| {
+                entries.push(value);
+                entries.len() as u32 - 1
+            })
+        }));
         if !may_have_at_most(entries.len(), keys.len(), most) {
             return None;
         }
     }
-    Some((entries, keys))
+    Some(Interned { entry_keys: (0..entries.len() as u32).collect(), entries, keys })
 }
 
-fn add<T>(entries: &mut Vec<T>, value: T) -> u32 {
-    entries.push(value);
-    entries.len() as u32 - 1
-}
-
-fn intern_by_hash<T: Copy + Hash + Eq>(values: &[T], most: usize) -> Option<(Vec<T>, Vec<u32>)> {
-    let mut known = HashMap::with_capacity_and_hasher(SAMPLE.min(values.len()), foldhash::fast::RandomState::default());
-    intern(values, most, |value, entries| *known.entry(value).or_insert_with(|| add(entries, value)))
-}
-
-fn intern_by_table(values: &[i64], most: usize, least: i64, span: usize) -> Option<(Vec<i64>, Vec<u32>)> {
-    let mut known = vec![u32::MAX; span + 1];
-    intern(values, most, |value, entries| {
-        let key = &mut known[(value - least) as usize];
-        if *key == u32::MAX {
-            *key = add(entries, value);
-        }
-        *key
+/// A value's key is its distance from the least.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+fn intern_by_table(values: &[i64], most: usize, least: i64, span: usize) -> Option<Interned<i64>> {
+    let (mut keys, mut seen) = (vec![0; values.len()], vec![false; span + 1]);
+    for (key, value) in keys.iter_mut().zip(values) {
+        *key = (value - least) as u32;
+    }
+    keys.iter().for_each(|&key| seen[key as usize] = true);
+    let (mut entry_keys, mut count) = (vec![0; span + 1], 0);
+    for (key, seen) in (0..).zip(seen) {
+        entry_keys[count] = key;
+        count += usize::from(seen);
+    }
+    entry_keys.truncate(count);
+    (count <= most).then(|| Interned {
+        entries: entry_keys.iter().map(|&key| least + i64::from(key)).collect(),
+        entry_keys,
+        keys,
     })
+}
+
+/// Whether values ascend in short runs, as sorted keys do. None recurs later, so a dictionary would only add keys.
+fn ascend_quickly(values: &[i64]) -> bool {
+    values.len() >= SAMPLE
+        && values.is_sorted()
+        && 32 * values.windows(2).filter(|pair| pair[0] != pair[1]).count() > values.len()
+}
+
+fn write_words<T: Copy, const N: usize>(values: &[T], out: &mut Vec<u8>, bytes: impl Fn(T) -> [u8; N]) {
+    let start = out.len();
+    out.resize(start + N * values.len(), 0);
+    out[start..].as_chunks_mut().0.iter_mut().zip(values).for_each(|(slot, &value)| *slot = bytes(value));
 }
 
 impl Column {
     /// Appends PLAIN values.
     pub fn write_plain<T: Copy + Into<i128>>(&self, values: &[T], out: &mut Vec<u8>) {
-        let values = values.iter().map(|&value| value.into());
         let (start, width) = (out.len(), self.width());
         match self.descriptor.physical_type() {
-            Physical::INT32 | Physical::FLOAT => out.extend(values.flat_map(|it| (it as i32).to_le_bytes())),
-            Physical::INT64 | Physical::DOUBLE => out.extend(values.flat_map(|it| (it as i64).to_le_bytes())),
+            Physical::INT32 | Physical::FLOAT => write_words(values, out, |it| (it.into() as i32).to_le_bytes()),
+            Physical::INT64 | Physical::DOUBLE => write_words(values, out, |it| (it.into() as i64).to_le_bytes()),
             physical => {
                 // Each value is written as 16 bytes, whose excess the next one overwrites.
                 let end = start + values.len() * width;
                 out.resize(end + 16, 0);
-                for (at, value) in values.enumerate() {
+                for (at, value) in values.iter().map(|&value| value.into()).enumerate() {
                     let big_endian = physical == Physical::FIXED_LEN_BYTE_ARRAY;
                     let bytes =
                         if big_endian { (value << (128 - 8 * width)).to_be_bytes() } else { value.to_le_bytes() };
@@ -109,16 +130,16 @@ impl Column {
     fn keyed_or_plain<T: Copy + Into<i128>>(
         &self,
         values: &[T],
-        interned: Option<(Vec<T>, Vec<u32>)>,
+        interned: Option<Interned<T>>,
         body: &mut Vec<u8>,
     ) -> Encoded {
-        let Some((entries, keys)) = interned else {
+        let Some(Interned { entries, entry_keys, keys }) = interned else {
             self.write_plain(values, body);
             return Encoded::Direct(Encoding::PLAIN);
         };
         let mut data = Vec::new();
         self.write_plain(&entries, &mut data);
-        Encoded::Keyed { offsets: (0..=entries.len()).map(|at| at * self.width()).collect(), data, keys }
+        Encoded::Keyed { offsets: (0..=entries.len()).map(|at| at * self.width()).collect(), data, entry_keys, keys }
     }
 
     pub fn encode_narrow(&self, values: &[i64], body: &mut Vec<u8>) -> (Encoded, Option<(Bound, Bound)>) {
@@ -137,6 +158,7 @@ impl Column {
         let most = values.len() / if deltas { 8 } else { 2 };
         let interned = match greatest.abs_diff(least) {
             _ if !self.dictionary => None,
+            _ if self.codec.compression.codec != Codec::None && ascend_quickly(values) => None,
             span if span < MAX_TABLE.min(4 * values.len() as u64) => {
                 intern_by_table(values, most, least, span as usize)
             }

@@ -1,7 +1,11 @@
 //! Encodes a page of strings or binaries: through a dictionary where that pays, else end to end.
 
 use arrow_array::{Array, ArrayRef};
-use hformat_core::{column::BytesColumn, dictionary::Dictionary};
+use hformat_core::{
+    column::BytesColumn,
+    dictionary::Dictionary,
+    serde::{Cells, append_cell},
+};
 use parquet::basic::Encoding;
 
 use super::{
@@ -25,22 +29,22 @@ fn intern(arrays: &[ArrayRef], count: usize) -> Option<(Dictionary, Vec<u32>)> {
     Some((dictionary, keys))
 }
 
-/// Appends the values that are not NULL to `data`, and their lengths to `lengths`.
-fn gather(column: BytesColumn<'_>, lengths: &mut Vec<i64>, data: &mut Vec<u8>) {
-    if column.keys.is_none() && column.nulls.is_none() {
-        lengths.extend(column.offsets.windows(2).map(|pair| i64::from(pair[1] - pair[0])));
-        return data.extend_from_slice(column.entry_bytes());
-    }
-    for value in (0..column.rows()).filter_map(|row| column.get(row)) {
-        lengths.push(value.len() as i64);
-        data.extend_from_slice(value);
+/// Appends the values that are not NULL to `data`, each after its length if `prefixed`, and their lengths to `lengths`.
+fn gather(column: BytesColumn<'_>, prefixed: bool, lengths: &mut Vec<i64>, data: &mut Vec<u8>) {
+    for cell in Cells::borrowed(&column).cells.iter().filter(|cell| cell.start <= cell.end) {
+        lengths.push((cell.end - cell.start).into());
+        if prefixed {
+            data.extend_from_slice(&(cell.end - cell.start).to_le_bytes());
+        }
+        append_cell(data, column.data, cell);
     }
 }
 
-/// The least and the greatest of values that lie end to end. Their first eight bytes decide for nearly all.
-fn bounds(data: &[u8], lengths: impl Iterator<Item = usize>) -> Option<(Bound, Bound)> {
+/// The least and the greatest of values that each follow a `gap`. Their first eight bytes decide for nearly all.
+fn bounds(data: &[u8], gap: usize, lengths: impl Iterator<Item = usize>) -> Option<(Bound, Bound)> {
     let (mut least, mut greatest, mut rest) = (None::<(u64, &[u8])>, (0, &data[..0]), data);
     for len in lengths {
+        rest = &rest[gap..];
         let word =
             rest.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
         let value = (u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * len.min(8) as u32), &rest[..len]);
@@ -73,20 +77,20 @@ impl Column {
             let (lengths, data) = (|| dictionary.entries().map(<[u8]>::len), dictionary.data().to_vec());
             let mut offsets = vec![0];
             lengths().for_each(|len| offsets.push(offsets[offsets.len() - 1] + len));
-            return (Encoded::Keyed { offsets, data, keys }, bounds(dictionary.data(), lengths()));
+            let values = Encoded::Keyed { offsets, data, entry_keys: (0..dictionary.len() as u32).collect(), keys };
+            return (values, bounds(dictionary.data(), 0, lengths()));
         }
-        let size = arrays.iter().map(|array| BytesColumn::of(array).value_bytes()).sum();
-        let (mut lengths, mut data) = (Vec::with_capacity(count), Vec::with_capacity(size));
-        arrays.iter().for_each(|array| gather(BytesColumn::of(array), &mut lengths, &mut data));
-        let bounds = bounds(&data, lengths.iter().map(|&len| len as usize));
-        body.reserve(data.len() + 4 * count);
-        if self.deltas {
-            delta::encode(&lengths, true, body);
-            body.extend_from_slice(&data);
-            return (Encoded::Direct(Encoding::DELTA_LENGTH_BYTE_ARRAY), bounds);
+        let size: usize = arrays.iter().map(|array| BytesColumn::of(array).value_bytes()).sum();
+        let (mut lengths, start, gap) = (Vec::with_capacity(count), body.len(), if self.deltas { 0 } else { 4 });
+        body.reserve(size + 4 * count + 64);
+        arrays.iter().for_each(|array| gather(BytesColumn::of(array), !self.deltas, &mut lengths, body));
+        let bounds = bounds(&body[start..], gap, lengths.iter().map(|&len| len as usize));
+        if !self.deltas {
+            return (Encoded::Direct(Encoding::PLAIN), bounds);
         }
-        let mut rest = &data[..];
-        lengths.iter().filter_map(|&len| rest.split_off(..len as usize)).for_each(|value| write_plain(value, body));
-        (Encoded::Direct(Encoding::PLAIN), bounds)
+        let mut front = Vec::new();
+        delta::encode(&lengths, true, &mut front);
+        body.splice(start..start, front);
+        (Encoded::Direct(Encoding::DELTA_LENGTH_BYTE_ARRAY), bounds)
     }
 }
