@@ -56,7 +56,7 @@ impl OutputFormat for JsonLines {
 
     fn create(&self, sink: Sink, schema: &Schema, options: &WriteOptions) -> Result<Output> {
         let schema = schema.clone();
-        text::create(sink, b"", options, move |batch, out| print_rows(&schema, batch, b"\n", out, drop))
+        text::create(sink, b"", options, move |batch, out| print_rows(&schema, batch, b"\n", out, &mut Vec::new()))
     }
 }
 

@@ -3,9 +3,11 @@
 use std::hint::select_unpredictable;
 
 use hformat_core::serde::{Cell, Cells};
+use multiversion::multiversion;
 
 /// Text up to this long is moved as one block, whose excess the next overwrites.
-const BLOCK: usize = 32;
+const BLOCK: usize = 64;
+const LABEL: usize = 32;
 
 /// One column of a row.
 #[derive(Clone, Debug, Default)]
@@ -18,30 +20,38 @@ pub struct Part<'a> {
     pub wrapping: Option<[u8; 2]>,
 }
 
-/// Some bytes at the start of a slice that may go on.
-#[derive(Clone, Copy)]
-struct Padded<'a> {
-    bytes: &'a [u8],
-    len: usize,
+/// A part, ready for the inner loop.
+struct Column<'a> {
+    label: *const u8,
+    label_len: usize,
+    data: &'a [u8],
+    cells: &'a [Cell],
+    wrapping: Option<[u8; 2]>,
+    has_nulls: bool,
 }
 
-impl Padded<'_> {
-    #[inline(always)]
-    fn put(self, out: &mut [u8], at: usize) -> usize {
-        match self.bytes.first_chunk::<BLOCK>() {
-            Some(block) if self.len <= BLOCK => out[at..at + BLOCK].copy_from_slice(block),
-            _ => out[at..at + self.len].copy_from_slice(&self.bytes[..self.len]),
+/// Copies `len` bytes, and gives the end of the copy.
+///
+/// # Safety
+/// `from` has `len` bytes, and `N` if `is_padded`. `to` has room for as many, and the two do not overlap.
+#[inline(always)]
+unsafe fn put<const N: usize>(from: *const u8, len: usize, is_padded: bool, to: *mut u8) -> *mut u8 {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if len <= N && is_padded {
+            to.copy_from_nonoverlapping(from, N)
+        } else {
+            put_long(from, len, to)
         }
-        at + self.len
+        to.add(len)
     }
 }
 
-fn padded(text: &[u8]) -> Vec<u8> {
-    [text, &[0; BLOCK]].concat()
-}
-
-fn view(padded: &[u8]) -> Padded<'_> {
-    Padded { bytes: padded, len: padded.len() - BLOCK }
+/// Kept apart, or the compiler would merge both copies into one call.
+#[inline(never)]
+unsafe fn put_long(from: *const u8, len: usize, to: *mut u8) {
+    // SAFETY: as the caller of `put` promises.
+    unsafe { to.copy_from_nonoverlapping(from, len) }
 }
 
 /// How many rows of this many columns keep their cells and their text in cache.
@@ -49,58 +59,62 @@ pub fn rows_at_once(columns: usize) -> usize {
     (16_384 / columns.max(1)).max(64)
 }
 
-/// Appends `rows` rows, each of its `parts` and then `ending`. Tells `row_ended` where in `out` each ends.
-#[inline]
-pub fn join(
-    parts: &[Part<'_>],
-    rows: usize,
-    null: &[u8],
-    ending: &[u8],
-    out: &mut Vec<u8>,
-    mut row_ended: impl FnMut(usize),
-) {
-    let size = |part: &Part<'_>| {
-        let wrapping = if part.wrapping.is_some() { 2 } else { 0 };
-        let value =
-            |cell: &Cell| if cell.start <= cell.end { (cell.end - cell.start) as usize + wrapping } else { null.len() };
-        part.cells.cells[..rows].iter().map(value).sum::<usize>() + rows * part.label.len()
-    };
-    let (mut at, size) = (out.len(), parts.iter().map(size).sum::<usize>() + rows * ending.len());
-    out.resize(at + size + BLOCK + 1, 0);
-
-    let (null, ending) = (padded(null), padded(ending));
-    let mut labels = Vec::from_iter(parts.iter().flat_map(|part| part.label).copied());
-    labels.resize(labels.len() + BLOCK, 0);
-    let mut rest = &labels[..];
-    let columns = parts.iter().map(|part| {
-        let label = Padded { bytes: rest, len: part.label.len() };
-        rest = &rest[label.len..];
-        (label, &*part.cells.data, &part.cells.cells[..rows], part.wrapping)
-    });
-    let (columns, text) = (Vec::from_iter(columns), &mut out[..]);
-    for row in 0..rows {
-        for &(label, data, cells, wrapping) in &columns {
-            at = label.put(text, at);
-            // NULLs follow no pattern, so nothing here branches on them.
-            let (start, end) = (cells[row].start as usize, cells[row].end as usize);
-            let (present, null) = (start <= end, view(&null));
-            let value = Padded {
-                bytes: select_unpredictable(present, &data[start.min(data.len())..], null.bytes),
-                len: select_unpredictable(present, end.wrapping_sub(start), null.len),
-            };
-            if let Some([opening, closing]) = wrapping {
-                text[at] = opening;
-                at = value.put(text, at + usize::from(present));
-                text[at] = closing;
-                at += usize::from(present);
-            } else {
-                at = value.put(text, at);
-            }
+/// Appends `rows` rows, each of its `parts` and then `ending`, and where in `out` each ends to `ends`.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+pub fn join(parts: &[Part<'_>], rows: usize, null: &[u8], ending: &[u8], out: &mut Vec<u8>, ends: &mut Vec<usize>) {
+    let mut fixed = [null, ending].concat();
+    parts.iter().for_each(|part| fixed.extend_from_slice(part.label));
+    let (mut size, mut labels) = (rows * (fixed.len() - null.len()), null.len() + ending.len());
+    fixed.resize(fixed.len() + BLOCK, 0);
+    let mut columns = Vec::with_capacity(parts.len());
+    for Part { label, cells, wrapping } in parts {
+        let (data, cells) = (&*cells.data, &cells.cells[..rows]);
+        let (mut bytes, mut nulls, mut furthest) = (0, 0, 0);
+        for cell in cells {
+            bytes += cell.end.saturating_sub(cell.start) as usize;
+            nulls += usize::from(cell.start > cell.end);
+            furthest = furthest.max(cell.end);
         }
-        at = view(&ending).put(text, at);
-        row_ended(at);
+        assert!(furthest as usize <= data.len(), "a cell lies outside its data");
+        size += bytes + nulls * null.len() + 2 * rows;
+        let (label, label_len) = (fixed[labels..].as_ptr(), label.len());
+        columns.push(Column { label, label_len, data, cells, wrapping: *wrapping, has_nulls: nulls > 0 });
+        labels += label_len;
     }
-    out.truncate(at);
+    out.reserve(size + BLOCK);
+    ends.reserve(rows);
+    // SAFETY: `size` counts every label, value, wrapping and ending, and a block more is reserved. Each cell is inside
+    // its data, `fixed` has a block to spare, and every byte before `to` has been written.
+    unsafe {
+        let (base, mut to) = (out.as_mut_ptr(), out.as_mut_ptr().add(out.len()));
+        for row in 0..rows {
+            for column in &columns {
+                to = put::<LABEL>(column.label, column.label_len, true, to);
+                let Cell { start, end } = *column.cells.get_unchecked(row);
+                let (start, end, data) = (start as usize, end as usize, column.data);
+                let (from, len, is_padded) = (
+                    data.as_ptr().wrapping_add(start),
+                    end.wrapping_sub(start),
+                    start.saturating_add(BLOCK) <= data.len(),
+                );
+                if !column.has_nulls && column.wrapping.is_none() {
+                    to = put::<BLOCK>(from, len, is_padded, to);
+                    continue;
+                }
+                // NULLs follow no pattern, so nothing here branches on them.
+                let (present, [opening, closing]) = (start <= end, column.wrapping.unwrap_or_default());
+                let wrapped = usize::from(present & column.wrapping.is_some());
+                let (from, len) = select_unpredictable(present, (from, len), (fixed.as_ptr(), null.len()));
+                to.write(opening);
+                to = put::<BLOCK>(from, len, is_padded | !present, to.add(wrapped));
+                to.write(closing);
+                to = to.add(wrapped);
+            }
+            to = put::<LABEL>(fixed.as_ptr().add(null.len()), ending.len(), true, to);
+            ends.push(to.offset_from_unsigned(base));
+        }
+        out.set_len(to.offset_from_unsigned(base));
+    }
 }
 
 /// Replaces the text of some `rows`, which are ascending and not NULL, with what `write` makes of it.
@@ -132,7 +146,7 @@ mod tests {
     proptest! {
         #[test]
         fn rows_are_their_parts_in_order(
-            columns in prop::collection::vec((".{0,20}", any::<bool>(), [(); 3].map(|()| option::of(".{0,20}"))), 0..4),
+            columns in prop::collection::vec((".{0,20}", any::<bool>(), [(); 3].map(|()| option::of(".{0,40}"))), 0..4),
             null in ".{0,20}",
         ) {
             let (mut parts, mut expected) = (Vec::new(), [""; 3].map(str::to_owned));
@@ -148,7 +162,7 @@ mod tests {
                 parts.push(Part { label: label.as_bytes(), cells, wrapping: wrapped.then_some(*b"<>") });
             }
             let (mut out, mut ends) = (b"old".to_vec(), Vec::new());
-            join(&parts, 3, null.as_bytes(), b";", &mut out, |end| ends.push(end));
+            join(&parts, 3, null.as_bytes(), b";", &mut out, &mut ends);
             prop_assert_eq!((ends[0], ends[2]), (expected[0].len() + 4, out.len()));
             prop_assert_eq!(String::from_utf8(out).unwrap(), format!("old{};", expected.join(";")));
         }

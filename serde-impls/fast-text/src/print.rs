@@ -1,4 +1,6 @@
-//! Prints the plain text of a column's values. Integers, decimals and dates take eight digits at a time.
+//! Prints the plain text of a column's values. Integers and decimals take eight digits at a time.
+
+use std::sync::LazyLock;
 
 use arrow_array::{
     Array, ArrowPrimitiveType,
@@ -8,10 +10,10 @@ use arrow_array::{
 use hformat_core::{
     HiveType, Result,
     column::{self, BytesColumn, MAX_DECIMAL64_PRECISION},
-    literal::{Printer, write_date, write_decimal},
+    literal::{Printer, power_of_ten, write_date, write_decimal},
     serde::{Cell, Cells},
-    time::civil_from_days,
 };
+use multiversion::multiversion;
 
 /// The text that [`Printer::write_text`] gives each value.
 pub fn cells<'a>(ty: &HiveType, array: &'a dyn Array) -> Result<Cells<'a>> {
@@ -25,7 +27,7 @@ pub fn cells<'a>(ty: &HiveType, array: &'a dyn Array) -> Result<Cells<'a>> {
             numbers(values::<Decimal64Type>(array), scale)
         }
         HiveType::Decimal { scale, .. } => numbers(values::<Decimal128Type>(array), scale),
-        HiveType::Date => dates(values::<Date32Type>(array)),
+        HiveType::Date => dates(values::<Date32Type>(array))?,
         _ => {
             let printer = Printer::new(ty, array);
             return Cells::build(array.len(), column::presence(array).as_ref(), |out, row| {
@@ -41,15 +43,17 @@ fn values<T: ArrowPrimitiveType>(array: &dyn Array) -> &[T::Native] {
     array.as_primitive::<T>().values()
 }
 
-/// Room for a sign, eight digits and a point, or for a date.
-const SLOT: usize = 10;
+/// Room for a sign, sixteen digits and a point.
+const SLOT: usize = 18;
+/// Room after the last value, so that it too can be copied as a block.
+const SPARE: usize = 64;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const EIGHT_DIGITS: u64 = 100_000_000;
 
 /// The eight digits of a number, one a byte, the first in the lowest.
 #[inline(always)]
-fn digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | (number % 10_000) << 32;
+fn digits(number: u32) -> u64 {
+    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
     let pairs = hundreds | (fours - hundreds * 100) << 16;
     let tens = ((pairs * 103) >> 10) & 0x000F_000F_000F_000F;
@@ -58,19 +62,42 @@ fn digits(number: u64) -> u64 {
 
 /// The text of each value, with `scale` of its digits after a point.
 fn numbers<T: Copy + Into<i128>>(values: &[T], scale: u8) -> Cells<'static> {
-    let is_short = |&value: &T| value.into().unsigned_abs() < EIGHT_DIGITS.into();
-    match values.iter().fold(true, |all, value| all & is_short(value)) {
-        true => in_slots::<T, 0>(values, scale),
-        false => in_slots::<T, 8>(values, scale),
+    let (mut bits, mut any_negative) = (0, false);
+    for &value in values {
+        bits |= value.into().unsigned_abs();
+        any_negative |= value.into() < 0;
     }
+    let room = 8 - u8::from(scale > 0) - u8::from(any_negative);
+    if scale < room && bits < power_of_ten(room) as u128 {
+        return in_words(&Vec::from_iter(values.iter().map(|&value| value.into() as i32)), scale.into());
+    }
+    in_slots(values, scale)
 }
 
-/// Values of up to 8 + `MORE` digits get a slot of their own, so that no write waits for the length of the one before.
-fn in_slots<T: Copy + Into<i128>, const MORE: usize>(values: &[T], scale: u8) -> Cells<'static> {
-    let (mut data, fraction) = (vec![0; values.len() * (SLOT + MORE) + 8], usize::from(scale));
+/// For values whose whole text fits eight bytes. The loop is one of vectors.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+fn in_words(values: &[i32], scale: u32) -> Cells<'static> {
+    let (mut data, mut cells) = (vec![0; 8 * values.len() + SPARE], vec![0..0; values.len()]);
+    let whole = u64::MAX >> (8 * scale);
+    let (shift, point) = if scale > 0 { (8, u64::from(b'.' ^ b'0') << (56 - 8 * scale)) } else { (0, 0) };
+    for (row, ((&value, word), cell)) in values.iter().zip(data.as_chunks_mut().0).zip(&mut cells).enumerate() {
+        let (magnitude, end) = (value.unsigned_abs(), 8 * row as u32 + 8);
+        let more = [10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000].map(|power| u32::from(magnitude >= power));
+        let len = more.iter().sum::<u32>().max(scale) + 1 + shift / 8 + u32::from(value < 0);
+        let (digits, sign) = (digits(magnitude), if value < 0 { u64::from(b'-' ^ b'0') } else { 0 });
+        *word = (((digits & whole) >> shift | point | digits & !whole | sign.wrapping_shl(64 - 8 * len)) ^ ZEROS)
+            .to_le_bytes();
+        *cell = end - len..end;
+    }
+    Cells { data: data.into(), cells }
+}
+
+/// Values of up to 16 digits get a slot of their own, so that no write waits for the length of the one before.
+fn in_slots<T: Copy + Into<i128>>(values: &[T], scale: u8) -> Cells<'static> {
+    let (mut data, fraction) = (vec![0; values.len() * SLOT + SPARE], usize::from(scale));
     let cell = |(row, &value): (usize, &T)| -> Cell {
-        let (value, base) = (value.into(), row * (SLOT + MORE));
-        if value.unsigned_abs() >= 10_u128.pow(8 + MORE as u32) || scale >= 8 {
+        let (value, base) = (value.into(), row * SLOT);
+        if value.unsigned_abs() >= EIGHT_DIGITS.pow(2).into() || scale >= 8 {
             let start = data.len() as u32;
             match i64::try_from(value) {
                 Ok(narrow) => write_decimal(&mut data, narrow, scale),
@@ -78,52 +105,41 @@ fn in_slots<T: Copy + Into<i128>, const MORE: usize>(values: &[T], scale: u8) ->
             }
             return start..data.len() as u32;
         }
-        let (magnitude, slot) = (value.unsigned_abs() as u64, &mut data[base..base + SLOT + MORE + 8]);
-        let (low, zeros) = if MORE == 0 {
-            (digits(magnitude), digits(magnitude).trailing_zeros())
-        } else {
-            let (high, low) = (digits(magnitude / EIGHT_DIGITS), digits(magnitude % EIGHT_DIGITS));
-            slot[1..9].copy_from_slice(&(high | ZEROS).to_le_bytes());
-            (low, (u128::from(low) << 64 | u128::from(high)).trailing_zeros())
-        };
-        slot[MORE + 1..][..8].copy_from_slice(&(low | ZEROS).to_le_bytes());
+        let (magnitude, slot) = (value.unsigned_abs() as u64, &mut data[base..base + SLOT + 8]);
+        let [high, low] = [magnitude / EIGHT_DIGITS, magnitude % EIGHT_DIGITS].map(|half| digits(half as u32));
+        slot[1..9].copy_from_slice(&(high | ZEROS).to_le_bytes());
+        slot[9..17].copy_from_slice(&(low | ZEROS).to_le_bytes());
         if fraction > 0 {
-            slot[MORE + 9 - fraction] = b'.';
-            slot[MORE + SLOT - fraction..][..8].copy_from_slice(&((low | ZEROS) >> (8 * (8 - fraction))).to_le_bytes());
+            slot[17 - fraction] = b'.';
+            slot[SLOT - fraction..][..8].copy_from_slice(&((low | ZEROS) >> (8 * (8 - fraction))).to_le_bytes());
         }
-        let sign = (zeros as usize / 8).min(MORE + 7 - fraction);
+        let sign = ((u128::from(low) << 64 | u128::from(high)).trailing_zeros() as usize / 8).min(15 - fraction);
         slot[sign] = b'-';
-        (base + sign + usize::from(value >= 0)) as u32..(base + MORE + 9 + usize::from(fraction > 0)) as u32
+        (base + sign + usize::from(value >= 0)) as u32..(base + 17 + usize::from(fraction > 0)) as u32
     };
     let cells = values.iter().enumerate().map(cell).collect();
     Cells { data: data.into(), cells }
 }
 
-/// Days that lie close together share their text.
-fn dates(days: &[i32]) -> Cells<'static> {
-    let (first, last) = days.iter().fold((i32::MAX, i32::MIN), |(first, last), &day| (first.min(day), last.max(day)));
-    if (first.abs_diff(last) as usize) < days.len() / 2 {
-        let Cells { data, cells } = each_date(first..=last);
-        return Cells { data, cells: days.iter().map(|day| cells[(day - first) as usize].clone()).collect() };
-    }
-    each_date(days.iter().copied())
-}
+/// The days from 1970 on whose text is kept.
+const USUAL_DAYS: u32 = 1 << 15;
+/// Fewer days than this do not pay for making that text.
+const FEW_DAYS: usize = 64;
 
-fn each_date(days: impl Iterator<Item = i32>) -> Cells<'static> {
-    let mut data = vec![0; days.size_hint().0 * SLOT];
-    let cell = |(row, day): (usize, i32)| -> Cell {
-        let (year @ 0..=9999, month, day) = civil_from_days(day) else {
-            let start = data.len() as u32;
-            write_date(&mut data, day);
-            return start..data.len() as u32;
-        };
-        let [a, b, c, d, e, f, g, h] =
-            (digits((year as u32 * 10_000 + month * 100 + day).into()) | ZEROS).to_le_bytes();
-        data[row * SLOT..][..SLOT].copy_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
-        (row * SLOT) as u32..((row + 1) * SLOT) as u32
-    };
-    let cells = days.enumerate().map(cell).collect();
-    Cells { data: data.into(), cells }
+fn dates(days: &[i32]) -> Result<Cells<'static>> {
+    static USUAL: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let mut text = Vec::new();
+        (0..USUAL_DAYS as i32).for_each(|day| write_date(&mut text, day));
+        text
+    });
+    if days.len() >= FEW_DAYS && days.iter().fold(0, |bits, &day| bits | day as u32) < USUAL_DAYS {
+        let cells = days.iter().map(|&day| day as u32 * 10..day as u32 * 10 + 10).collect();
+        return Ok(Cells { data: USUAL.as_slice().into(), cells });
+    }
+    Cells::build(days.len(), None, |out, row| {
+        write_date(out, days[row]);
+        Ok(())
+    })
 }
 
 #[cfg(test)]
@@ -134,9 +150,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn dates_are_spelt_as_by_the_plain_writer(seeds: Vec<i16>, base in -900_000..3_100_000, shift in 0..16) {
+        fn dates_are_spelt_as_by_the_plain_writer(seeds: Vec<i16>, base in prop_oneof![0..40_000, -900_000..3_100_000], shift in 0..16) {
             let days: Vec<i32> = seeds.iter().map(|&seed| base + (i32::from(seed) >> shift)).collect();
-            let cells = dates(&days);
+            let cells = dates(&days).unwrap();
             for (row, &day) in days.iter().enumerate() {
                 let mut expected = Vec::new();
                 write_date(&mut expected, day);
@@ -145,8 +161,8 @@ mod tests {
         }
 
         #[test]
-        fn numbers_are_spelt_as_by_the_plain_writer(seeds: Vec<(i64, u8)>, least in 0..45_u8, scale in 0..10_u8) {
-            let values: Vec<i64> = seeds.iter().map(|(value, shift)| value >> (least + shift % (64 - least))).collect();
+        fn numbers_are_spelt_as_by_the_plain_writer(seeds: Vec<(i64, u8)>, least in 0..56_u8, signed: bool, scale in 0..10_u8) {
+            let values: Vec<i64> = seeds.iter().map(|(value, shift)| (value & if signed { -1 } else { i64::MAX }) >> (least + shift % (64 - least))).collect();
             let cells = numbers(&values, scale);
             for (row, &value) in values.iter().enumerate() {
                 let mut expected = Vec::new();

@@ -76,6 +76,6 @@ impl Serializer for JsonWriter {
         for &at in &self.raw {
             check_raw(&self.schema[at].ty, batch.column(at)).map_err(|error| error.in_column(&self.schema[at].name))?;
         }
-        print_rows(&self.printed, batch, b"", data, |end| ends.push(end))
+        print_rows(&self.printed, batch, b"", data, ends)
     }
 }

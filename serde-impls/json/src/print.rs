@@ -18,19 +18,19 @@ use hformat_fast_text::{
 
 const NULL: &[u8] = b"null";
 
-/// Appends one object for each row, and `ending` after it. Tells `row_ended` where in `out` each ends.
+/// Appends one object for each row, and `ending` after it. Appends where in `out` each ends to `ends`.
 pub fn print_rows(
     schema: &Schema,
     batch: &RecordBatch,
     ending: &[u8],
     out: &mut Vec<u8>,
-    mut row_ended: impl FnMut(usize),
+    ends: &mut Vec<usize>,
 ) -> Result<()> {
     let (labels, step) = (labels(schema), rows_at_once(schema.len()));
     let ending = [if schema.is_empty() { &b"{}"[..] } else { b"}" }, ending].concat();
     for start in (0..batch.num_rows()).step_by(step) {
         let rows = batch.slice(start, step.min(batch.num_rows() - start));
-        join(&members(schema, &labels, rows.columns())?, rows.num_rows(), NULL, &ending, out, &mut row_ended);
+        join(&members(schema, &labels, rows.columns())?, rows.num_rows(), NULL, &ending, out, ends);
     }
     Ok(())
 }
@@ -55,11 +55,11 @@ fn members<'a>(fields: &[Field], labels: &'a [Vec<u8>], columns: &'a [ArrayRef])
 fn joined(parts: &[Part<'_>], rows: usize, ending: &[u8]) -> Result<(Vec<u8>, Vec<u32>)> {
     let (mut data, mut starts) = (Vec::new(), Vec::with_capacity(rows + 1));
     starts.push(0);
-    join(parts, rows, NULL, ending, &mut data, |end| starts.push(end as u32));
+    join(parts, rows, NULL, ending, &mut data, &mut starts);
     if data.len() > i32::MAX as usize {
         return Err(Error::limit("the size of one column's JSON in a batch", data.len(), i32::MAX));
     }
-    Ok((data, starts))
+    Ok((data, starts.into_iter().map(|start| start as u32).collect()))
 }
 
 fn part<'a>(ty: &HiveType, array: &'a dyn Array) -> Result<Part<'a>> {

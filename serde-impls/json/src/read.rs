@@ -135,14 +135,18 @@ impl CellReader {
         Self { rules: Rules { dialect: Dialect::Canonical, raw_binary: false, options: options.clone() }, node }
     }
 
-    /// Pushes a cell of `data` that is not NULL.
+    /// Pushes cells of `data` for as long as they are NULL or have the usual spelling of a common type.
     #[inline(always)]
-    pub fn push(&self, data: &[u8], cell: &Cell, column: &mut Column) -> Result<()> {
-        let text = &data[cell.start as usize..cell.end as usize];
-        if !self.node.children.is_empty() || matches!(column, Column::Struct(_) | Column::Union(_)) {
+    pub fn push_usual(&self, data: &[u8], cells: impl Iterator<Item = Cell>, column: &mut Column) {
+        scalar::push_usual(column, &self.node, data, cells);
+    }
+
+    /// Pushes any value that is not NULL.
+    pub fn push(&self, text: &[u8], column: &mut Column) -> Result<()> {
+        if self.node.ty.is_nested() {
             return self.push_nested(text, column);
         }
-        scalar::push_cell(column, &self.node, data, cell).or_else(|fate| self.admit(fate, text))
+        scalar::push(column, &self.node.ty, text).or_else(|fate| self.admit(fate, text))
     }
 
     #[cold]

@@ -3,9 +3,9 @@
 use base64::Engine;
 use hformat_core::{
     HiveType,
-    column::ColumnBuilder as Column,
+    column::{ColumnBuilder as Column, Values},
     literal::{self, JavaFloat, Rescaled, parse_decimal, parse_float, parse_integer},
-    serde::{Cell, append_cell},
+    serde::{Cell, NULL_CELL, append_cell},
     time::{NANOS_PER_SECOND, Timestamp, days_from_civil, days_in_month},
 };
 use hformat_fast_text::parse;
@@ -89,24 +89,79 @@ fn date(text: &[u8]) -> Option<i32> {
     })
 }
 
-/// Like [`push`] for a cell of `data`, and quicker for the usual spellings.
+#[inline(always)]
+fn push_while<T: Default>(
+    out: &mut Values<T>,
+    cells: impl Iterator<Item = Cell>,
+    parse: impl Fn(&Cell) -> Option<T>,
+) -> bool {
+    for cell in cells {
+        match parse(&cell) {
+            Some(value) => out.push(value),
+            None if cell == NULL_CELL => out.push_null(),
+            None => return false,
+        }
+    }
+    true
+}
+
+/// Pushes cells of `data` for as long as they are NULL or have the usual spelling of a common type. It is true if
+/// that was all of them.
+#[inline(always)]
+pub(crate) fn push_usual(column: &mut Column, node: &Node, data: &[u8], cells: impl Iterator<Item = Cell>) -> bool {
+    match (column, &node.decimal) {
+        (Column::Int(out), _) => push_while(
+            out,
+            cells,
+            #[inline(always)]
+            |cell| parse::integer(data, cell)?.try_into().ok(),
+        ),
+        (Column::BigInt(out), _) => push_while(
+            out,
+            cells,
+            #[inline(always)]
+            |cell| parse::integer(data, cell),
+        ),
+        (Column::Decimal64(out), Some(decimal)) => push_while(
+            out,
+            cells,
+            #[inline(always)]
+            |cell| decimal.parse(data, cell),
+        ),
+        (Column::Double(out), _) => push_while(
+            out,
+            cells,
+            #[inline(always)]
+            |cell| parse::double(data, cell),
+        ),
+        (Column::Date(out), _) => push_while(
+            out,
+            cells,
+            #[inline(always)]
+            |cell| parse::date(data, cell),
+        ),
+        (Column::Bytes(out), _) if !matches!(node.ty, HiveType::Binary) => {
+            for cell in cells {
+                if cell == NULL_CELL {
+                    out.push_null();
+                } else {
+                    append_cell(&mut out.data, data, &cell);
+                    out.end_value();
+                }
+            }
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Like [`push`] for a cell of `data`.
 #[inline(always)]
 pub(crate) fn push_cell(column: &mut Column, node: &Node, data: &[u8], cell: &Cell) -> Result<(), Fate> {
-    let text = &data[cell.start as usize..cell.end as usize];
-    let pushed = match &mut *column {
-        Column::Int(out) => parse::integer(data, cell).and_then(|it| it.try_into().ok()).map(|it| out.push(it)),
-        Column::BigInt(out) => parse::integer(data, cell).map(|it| out.push(it)),
-        Column::Decimal64(out) => node.decimal.as_ref().and_then(|it| it.parse(data, cell)).map(|it| out.push(it)),
-        Column::Double(out) => parse::double(data, cell).map(|it| out.push(it)),
-        Column::Date(out) => parse::date(data, cell).map(|it| out.push(it)),
-        Column::Bytes(out) if !matches!(node.ty, HiveType::Binary) => {
-            append_cell(&mut out.data, data, cell);
-            out.end_value();
-            Some(())
-        }
-        _ => None,
-    };
-    pushed.map_or_else(|| push(column, &node.ty, text), Ok)
+    if push_usual(column, node, data, std::iter::once(cell.clone())) {
+        return Ok(());
+    }
+    push(column, &node.ty, &data[cell.start as usize..cell.end as usize])
 }
 
 /// Pushes the value that `text` spells to a column of the primitive type `ty`. Binary is base64.

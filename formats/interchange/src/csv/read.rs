@@ -8,6 +8,7 @@ use hformat_core::{
     Field, FileReader, HiveType, ReadOptions, ReadRequest, Result, Schema, Source, Split, Splits,
     column::{self, ColumnBuilder},
     literal::quoted,
+    serde::NULL_CELL,
 };
 use hformat_fast_text::join::rows_at_once;
 use hformat_hadoop::lines::{Block, Blocks};
@@ -112,9 +113,9 @@ impl Reader {
 
     #[inline(always)]
     fn is_null(&self, text: &[u8], cell: &Cell, holds_empty: bool) -> bool {
-        let raw = cell.raw(text);
-        let is_marker = !cell.is_quoted() && (raw.is_empty() || (raw.len() == self.null.len() && raw == self.null));
-        is_marker || (!holds_empty && raw.trim_ascii_start().is_empty())
+        let len = (cell.place.end - cell.place.start) as usize;
+        let is_marker = (len == 0 || (len == self.null.len() && cell.raw(text) == self.null)) && !cell.is_quoted();
+        is_marker || (!holds_empty && cell.raw(text).trim_ascii_start().is_empty())
     }
 
     /// Reads the whole file, so that its last row can still widen a column. Errors are left for reading to report.
@@ -186,6 +187,30 @@ impl Reader {
         Ok(rows)
     }
 
+    /// Pushes the cell at `index` of each row in `cells`.
+    fn push_column(
+        &self,
+        text: &[u8],
+        cells: &[Cell],
+        index: usize,
+        reader: &CellReader,
+        column: &mut ColumnBuilder,
+    ) -> Result<()> {
+        let (width, first) = (self.schema.len(), column.rows());
+        while let Some(rest) = cells.get((column.rows() - first) * width + index..).filter(|rest| !rest.is_empty()) {
+            let usual = rest.iter().step_by(width).take_while(|cell| cell.quoting != Quoting::Escaped);
+            let place = |cell: &Cell| if self.is_null(text, cell, true) { NULL_CELL } else { cell.place.clone() };
+            reader.push_usual(text, usual.map(place), column);
+            let row = column.rows();
+            match cells.get((row - first) * width + index) {
+                Some(cell) if self.is_null(text, cell, matches!(column, ColumnBuilder::Bytes(_))) => column.push_null(),
+                Some(cell) => reader.push(&cell.unescaped(text), column).map_err(|error| error.at_row(row))?,
+                None => (),
+            }
+        }
+        Ok(())
+    }
+
     /// Rows are cut a few hundred at a time, and each column then parses its cells while they are still in cache.
     fn decode(&self, text: &[u8], wanted: &[(usize, CellReader)], schema: &Schema) -> Result<RecordBatch> {
         let capacity = memchr::memchr_iter(b'\n', text).count().min(text.len() / self.schema.len().max(1)) + 1;
@@ -194,31 +219,13 @@ impl Reader {
         while records.position < text.len() {
             let group = self.read_group(&mut records, &mut cells).map_err(|it| it.map_row(|row| row + rows as u64))?;
             for ((index, reader), column) in wanted.iter().zip(&mut columns) {
-                let holds_empty = matches!(column, ColumnBuilder::Bytes(_));
-                for (row, record) in (rows..).zip(cells.chunks_exact(self.schema.len())) {
-                    let pushed = match &record[*index] {
-                        cell if self.is_null(text, cell, holds_empty) => {
-                            column.push_null();
-                            continue;
-                        }
-                        cell if cell.quoting == Quoting::Escaped => {
-                            push_unescaped(reader, &cell.unescaped(text), column)
-                        }
-                        cell => reader.push(text, &cell.place, column),
-                    };
-                    pushed.map_err(|error| error.at_row(row))?;
-                }
+                self.push_column(text, &cells, *index, reader, column)?;
             }
             rows += group;
         }
         let columns = columns.into_iter().zip(schema.iter()).map(|(column, field)| column.finish(&field.ty));
         column::batch(schema, columns.collect::<Result<_>>()?, rows)
     }
-}
-
-#[inline(never)]
-fn push_unescaped(reader: &CellReader, text: &[u8], column: &mut ColumnBuilder) -> Result<()> {
-    reader.push(text, &(0..text.len() as u32), column)
 }
 
 impl FileReader for Reader {

@@ -102,7 +102,7 @@ impl Style {
             let parts = schema.iter().zip(rows.columns()).enumerate().map(|(index, (field, array))| {
                 Ok(Part { label: &delimiter[..index.min(1)], cells: self.column(&field.ty, array)?, wrapping: None })
             });
-            join(&parts.collect::<Result<Vec<_>>>()?, rows.num_rows(), &self.null, b"\n", out, drop);
+            join(&parts.collect::<Result<Vec<_>>>()?, rows.num_rows(), &self.null, b"\n", out, &mut Vec::new());
         }
         Ok(())
     }

@@ -114,11 +114,11 @@ impl RowWriter {
         let parts: Vec<_> = self.columns(batch, line_ends)?.into_iter().enumerate().map(part).collect();
         let (rows, null) = (batch.num_rows(), syntax.null.as_deref().unwrap_or_default());
         if syntax.charset.is_utf8() {
-            join(&parts, rows, null, ending, out, |end| ends.push(end));
+            join(&parts, rows, null, ending, out, ends);
             return Ok(());
         }
         let (mut text, mut bounds) = (Vec::new(), vec![0]);
-        join(&parts, rows, null, b"", &mut text, |end| bounds.push(end));
+        join(&parts, rows, null, b"", &mut text, &mut bounds);
         for row in bounds.windows(2) {
             let start = out.len();
             out.extend_from_slice(&text[row[0]..row[1]]);
