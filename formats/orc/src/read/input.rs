@@ -16,6 +16,9 @@ use crate::{
 /// How much of an uncompressed stream is read when a run goes past the part that was fetched.
 const OVERRUN: u64 = 8 << 10;
 
+/// Room for a chunk to grow this much saves moving it as it is decompressed.
+const USUAL_RATIO: usize = 32;
+
 /// A chunk's bytes and the offset of the next chunk, once any thread has decompressed it.
 #[derive(Default)]
 pub struct Chunk(OnceLock<Result<(Bytes, u64)>>);
@@ -57,7 +60,7 @@ impl Stream {
         let body = offset + HEADER_SIZE as u64;
         let mut bytes = self.stored(body, length as u64)?.slice(..length);
         if compressed {
-            let mut plain = Vec::new();
+            let mut plain = Vec::with_capacity(self.framing.block_size.min(length * USUAL_RATIO));
             self.framing.decompress_chunk(&bytes, &mut plain)?;
             bytes = plain.into();
         }

@@ -119,7 +119,7 @@ impl Selection {
             && (self.predicate.is_some() || stripe.rows > batch_rows)
             && self.ids.iter().any(|&id| stripe.stored_bytes(id) > 0);
         let starts = if wants_index && !file.options.properties.flag(IGNORE_INDEX) {
-            stripe.positions(file, &self.ids)?
+            stripe.positions(file, &self.ids, &runs)?
         } else {
             None
         };
@@ -131,18 +131,22 @@ impl Selection {
         let parts = runs.iter().flat_map(|run| {
             run.clone().step_by(groups_per_split).map(|start| start..run.end.min(start + groups_per_split))
         });
+        let alone = parts.clone().count() == 1;
         let split = |part: Range<usize>| {
             let stored_bytes = (data.stripe.extent.end - data.stripe.extent.start) / groups as u64 * part.len() as u64;
             let decoder = Decoder {
                 data: data.clone(),
                 selection: self.clone(),
-                _shared_chunks: [part.start, part.end].map(|group| data.chunks_at(group)),
+                _shared_chunks: if alone {
+                    Vec::new()
+                } else {
+                    [part.start, part.end].map(|group| data.chunks_at(group)).concat()
+                },
                 rows: data.stripe.rows_of(part.clone()),
                 next_group: Some(part.end).filter(|&next| next < groups),
                 batch_rows,
                 // Few splits leave threads idle, and then columns are worth spreading over them.
-                spread: runs.iter().map(Range::len).sum::<usize>() <= groups_per_split
-                    && data.stripe.rows * self.ids.len() as u64 > MAX_BATCH_ROWS,
+                spread: alone && data.stripe.rows * self.ids.len() as u64 > MAX_BATCH_ROWS,
                 cursors: self.top.iter().map(|&id| Cursor { id, open: None }).collect(),
             };
             Split { stored_bytes, batches: Box::new(decoder) }
@@ -237,7 +241,7 @@ impl Cursor {
 struct Decoder {
     data: Arc<StripeData>,
     selection: Arc<Selection>,
-    _shared_chunks: [Vec<Arc<Chunk>>; 2],
+    _shared_chunks: Vec<Arc<Chunk>>,
     /// The rows still to read, counted from the stripe's first.
     rows: Range<u64>,
     next_group: Option<usize>,
@@ -254,6 +258,7 @@ impl Decoder {
         rows: &Range<u64>,
         wanted: impl Fn(usize) -> bool,
     ) -> Result<()> {
+        let is_last = self.rows.end - self.rows.start <= self.batch_rows;
         let columns = self.cursors.iter_mut().zip(arrays).zip(&self.selection.columns);
         let missing = columns
             .filter(|((_, array), index)| array.is_none() && wanted(**index))
@@ -261,7 +266,10 @@ impl Decoder {
             .collect();
         let read = |(cursor, array): (&mut Cursor, &mut Option<ArrayRef>)| {
             *array = Some(cursor.read(&self.data, rows.clone(), self.batch_rows)?);
-            self.next_group.map_or(Ok(()), |group| cursor.check_against_index(&self.data, group))
+            self.next_group.map_or(Ok(()), |group| cursor.check_against_index(&self.data, group))?;
+            // The next column can then decompress into the same memory.
+            cursor.open.take_if(|_| is_last);
+            Ok(())
         };
         map_each(missing, self.spread, read).map(drop)
     }

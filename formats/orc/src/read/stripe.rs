@@ -109,27 +109,34 @@ impl Stripe {
         Ok(present.into_iter().chain(value_streams(&file.tree[id].ty, dictionary).iter().copied()).collect())
     }
 
-    /// Where each row group starts in the streams of these columns, or `None` if the row index does not say.
-    pub fn positions(&self, file: &OrcFile, ids: &[usize]) -> Result<Option<Vec<Starts>>> {
+    /// Where row groups start in the streams of these columns, or `None` if the row index does not say.
+    ///
+    /// Only the positions within the `runs` and at their ends are filled in.
+    pub fn positions(&self, file: &OrcFile, ids: &[usize], runs: &[Range<usize>]) -> Result<Option<Vec<Starts>>> {
         let column = |(&id, entries): (&usize, Vec<Bytes>)| {
             let (streams, mut starts) = (self.positioned_streams(file, id)?, Starts::default());
             if streams.is_empty() {
                 return Ok(Some(starts));
             }
-            streams.iter().for_each(|&(kind, _)| starts[kind as usize].push(Position::default()));
+            if entries.is_empty() {
+                return Ok(None);
+            }
+            streams.iter().for_each(|&(kind, _)| starts[kind as usize] = vec![Position::default(); entries.len()]);
             // The first entry says nothing new, and some writers left it empty.
-            for entry in entries.iter().skip(1) {
-                let mut numbers = proto::decode::<RowIndexEntry>(entry.clone(), "the index")?.positions.into_iter();
+            for group in runs.iter().flat_map(|run| run.start.max(1)..entries.len().min(run.end + 1)) {
+                let entry: RowIndexEntry = proto::decode(entries[group].clone(), "the index")?;
+                let mut numbers = entry.positions.into_iter();
                 for &(kind, coding) in &streams {
-                    let position = Position::take(&mut numbers, coding, file.tail.framing.is_compressed());
-                    starts[kind as usize].extend(position);
+                    let Some(position) = Position::take(&mut numbers, coding, file.tail.framing.is_compressed()) else {
+                        return Ok(None);
+                    };
+                    starts[kind as usize][group] = position;
                 }
                 if numbers.next().is_some() {
                     return Ok(None);
                 }
             }
-            let complete = streams.iter().all(|&(kind, _)| starts[kind as usize].len() == self.group_count());
-            Ok(complete.then_some(starts))
+            Ok(Some(starts))
         };
         ids.iter().zip(self.index(file, ids, StreamKind::RowIndex)?).map(column).collect()
     }
