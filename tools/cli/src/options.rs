@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use hformat::{
-    Error, Existing, Reading, Result, SortKey, TableDef, Writing,
+    Bucketing, Error, Existing, Reading, Result, SortKey, TableDef, Writing,
     core::{
         BadValues, Compression, Profile, TimeUnit, TimestampStorage, WriteOptions,
         time::{Calendar, Zone},
@@ -44,7 +44,7 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as key=value")
 }
 
-fn sort_key(text: &str) -> Result<SortKey, std::convert::Infallible> {
+pub fn sort_key(text: &str) -> Result<SortKey, std::convert::Infallible> {
     let (column, descending) = match text.trim().rsplit_once(' ') {
         Some((column, word)) if word.eq_ignore_ascii_case("desc") => (column, true),
         Some((column, word)) if word.eq_ignore_ascii_case("asc") => (column, false),
@@ -183,9 +183,40 @@ pub struct WritingArgs {
     /// Sort the rows, so that filters on these columns can skip; a name may be followed by DESC
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = sort_key)]
     sort_by: Vec<SortKey>,
-    /// Replace the output if it exists
-    #[arg(long)]
+    /// Write a partition for each value of these columns [default: the input's partitions]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    partition_by: Vec<String>,
+    /// Write every row to this partition; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    partition: Vec<(String, String)>,
+    #[command(flatten)]
+    buckets: BucketArgs,
+    /// Replace the output if it exists; of a table, only the partitions that are written
+    #[arg(long, conflicts_with = "append")]
     overwrite: bool,
+    /// Add files to the table if it exists
+    #[arg(long)]
+    append: bool,
+}
+
+#[derive(Args)]
+pub struct BucketArgs {
+    /// The columns whose hash decides a row's bucket
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "buckets")]
+    bucket_by: Vec<String>,
+    /// The number of buckets
+    #[arg(long, value_name = "N", requires = "bucket_by")]
+    buckets: Option<u32>,
+    /// Hive's hash: 1 for Hive 2 and earlier [default: 2]
+    #[arg(long, value_name = "1|2", requires = "bucket_by", value_parser = clap::value_parser!(u8).range(1..=2))]
+    bucketing_version: Option<u8>,
+}
+
+impl BucketArgs {
+    pub fn build(self, sorted_by: Vec<SortKey>) -> Option<Bucketing> {
+        let (columns, version) = (self.bucket_by, self.bucketing_version.unwrap_or(2));
+        Some(Bucketing { columns, sorted_by, count: self.buckets?, version })
+    }
 }
 
 impl WritingArgs {
@@ -217,7 +248,15 @@ impl WritingArgs {
             }),
             options,
             sort_by: self.sort_by,
-            existing: if self.overwrite { Existing::Overwrite } else { Existing::Refuse },
+            partition_by: self.partition_by,
+            partition: self.partition,
+            bucketing: self.buckets.build(Vec::new()),
+            existing: match (self.overwrite, self.append) {
+                (true, _) => Existing::Overwrite,
+                (_, true) => Existing::Append,
+                _ => Existing::Refuse,
+            },
+            resume: false,
         })
     }
 }

@@ -13,13 +13,14 @@ use hformat_core::{
     Codec, ColumnMatching, Error, OutputFormat, Profile, Registry, Result, Schema, Sink, WriteOptions,
     adapt::{Adapter, Unmatched, check_utf8},
 };
-use hformat_table::{SortKey, TableDef};
+use hformat_table::{Bucketing, SortKey, TableDef};
 
 use crate::{
-    Scan,
+    Destination, Scan,
+    commit::{StagedFile, name_of, resolve_output},
     pipeline::{Rows, Stream, encode},
     sort::Sorter,
-    stage::Staged,
+    write::TableWrite,
 };
 
 /// What to do if the output exists.
@@ -28,8 +29,10 @@ pub enum Existing {
     /// Stop before anything is read.
     #[default]
     Refuse,
-    /// Replace it once the new one is complete.
+    /// Replace it once the new one is complete. Of a table, only the partitions that are written are replaced.
     Overwrite,
+    /// Add files to the table.
+    Append,
 }
 
 /// How to write.
@@ -47,8 +50,16 @@ pub struct Writing {
     pub options: WriteOptions,
     /// The order to write the rows in. By default, the input's.
     pub sort_by: Vec<SortKey>,
+    /// The columns whose values name partitions. By default, the table's or the input's.
+    pub partition_by: Vec<String>,
+    /// Partition columns that the input lacks, each with its value for every row.
+    pub partition: Vec<(String, String)>,
+    /// How to spread rows over buckets. By default, as the table or the input does.
+    pub bucketing: Option<Bucketing>,
     /// What to do if the output exists.
     pub existing: Existing,
+    /// Whether to keep the partitions that an interrupted run finished, where their inputs are unchanged.
+    pub resume: bool,
 }
 
 /// What a job read and wrote.
@@ -67,7 +78,23 @@ pub struct Summary {
 }
 
 impl Writing {
-    fn format(&self, registry: &Registry, name: &str) -> Result<Arc<dyn OutputFormat>> {
+    fn asks_for_layout(&self) -> bool {
+        !self.partition_by.is_empty()
+            || !self.partition.is_empty()
+            || self.bucketing.is_some()
+            || self.existing == Existing::Append
+    }
+
+    /// Refuses a layout for an output that is one file.
+    fn check_one_file(&self) -> Result<()> {
+        if self.asks_for_layout() {
+            let remedy = "name a folder, without a format's extension, and give the format with --to";
+            return Err(Error::usage("one file can have no partitions or buckets, and cannot be appended to", remedy));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn format(&self, registry: &Registry, name: &str) -> Result<Arc<dyn OutputFormat>> {
         let declared = self.table.as_ref().and_then(|table| table.format.as_deref());
         if let Some(format) = self.format.as_deref().or(declared) {
             return registry.output(format);
@@ -79,7 +106,7 @@ impl Writing {
         })
     }
 
-    fn options(&self, scan: &Scan, name: &str) -> Result<WriteOptions> {
+    pub(crate) fn options(&self, scan: &Scan, name: &str) -> Result<WriteOptions> {
         let (context, table) = (&scan.0.context, self.table.clone().unwrap_or_default());
         let mut options =
             WriteOptions { properties: table.properties, report: context.report.clone(), ..self.options.clone() };
@@ -94,14 +121,16 @@ impl Writing {
     }
 }
 
+pub(crate) fn no_place_for(column: &str) -> Error {
+    let remedy = "add it to --out-ddl, or choose the columns to write with --columns";
+    Error::schema(format!("the output table has no column `{column}`"), remedy)
+}
+
 /// Names decide if they all agree; made-up names such as `_col0` leave it to the order. No column may be lost.
 fn matching_for(source: &Schema, target: &Schema) -> Result<ColumnMatching> {
     let matching = if source.has_made_up_names() { ColumnMatching::ByPosition } else { ColumnMatching::ByName };
     match Unmatched::between(source, target, matching).dropped.first() {
-        Some(name) => Err(Error::schema(
-            format!("the output table has no column `{name}`"),
-            "add it to --out-ddl, or choose the columns to write with --columns",
-        )),
+        Some(name) => Err(no_place_for(name)),
         None => Ok(matching),
     }
 }
@@ -119,11 +148,21 @@ impl io::Write for CountingSink {
 }
 
 impl Scan {
+    /// The columns of one file. It has no folders, so it stores those partition columns that the input has.
+    fn schema_for(&self, writing: &Writing) -> Schema {
+        let Some(table) = writing.table.as_ref().filter(|it| !it.columns.is_empty()) else {
+            return self.schema().clone();
+        };
+        let keys = table.partition_columns.iter().filter(|key| self.schema().index_of(&key.name).is_ok());
+        table.columns.iter().chain(keys).cloned().collect()
+    }
+
     /// The rows as the output table holds them.
     fn rows_for(&self, writing: &Writing, options: &WriteOptions) -> Result<(Schema, Stream<Rows>)> {
-        let Some(target) = writing.table.as_ref().map(|table| table.columns.clone()).filter(|it| !it.is_empty()) else {
-            return Ok((self.schema().clone(), self.0.rows()));
-        };
+        let target = self.schema_for(writing);
+        if target == *self.schema() {
+            return Ok((target, self.0.rows()));
+        }
         let all: Vec<usize> = (0..target.len()).collect();
         let adapter = Adapter::new(self.schema(), matching_for(self.schema(), &target)?, &target, &all)?;
         let (schema, options) = (target.clone(), options.clone());
@@ -154,6 +193,7 @@ impl Scan {
 
     /// Writes the rows to a sink, as one file.
     pub fn write_to(&self, sink: Sink, writing: &Writing) -> Result<Summary> {
+        writing.check_one_file()?;
         self.write(
             sink,
             &std::env::temp_dir(),
@@ -163,33 +203,62 @@ impl Scan {
         )
     }
 
-    /// Writes the rows to a file or folder, which appears whole or not at all.
-    ///
-    /// `output` is one file if it has a format's extension or the input is one file; otherwise it is a folder.
-    pub fn convert(&self, output: impl AsRef<Path>, writing: &Writing) -> Result<Summary> {
-        let output = output.as_ref();
-        self.convert_unnamed(output, writing).map_err(|error| error.in_file(output.display()))
+    /// Whether an output is a table's folder, and not one file.
+    fn writes_folder(&self, output: &Path, writing: &Writing) -> bool {
+        let has_layout = |table: &TableDef| !table.partition_columns.is_empty() || table.bucketing.is_some();
+        let one_input = self.0.inputs.len() == 1 && !self.0.reads_folders;
+        if self.0.context.registry.output_by_extension(&name_of(output)).is_some() {
+            // Spark's habit is to give a table's folder the format's extension.
+            return output.is_dir() && writing.asks_for_layout();
+        }
+        !one_input || writing.asks_for_layout() || writing.table.iter().any(has_layout)
     }
 
-    fn convert_unnamed(&self, output: &Path, writing: &Writing) -> Result<Summary> {
-        let (registry, name) = (&self.0.context.registry, output.file_name().unwrap_or_default().to_string_lossy());
-        let (format, options) = (writing.format(registry, &name)?, writing.options(self, &name)?);
-        let suffix = format.name_suffix(&options);
-        let one_input = matches!(&self.0.inputs[..], [input] if !input.is_dir());
-        let replace = writing.existing == Existing::Overwrite;
-        let (staged, sink) = if one_input || registry.output_by_extension(&name).is_some() {
-            if !name.to_lowercase().ends_with(&suffix) {
-                let cause = "readers find this format's codec by the file's extension, which the name lacks";
-                return Err(Error::usage(cause, format!("end the name in {suffix}")));
+    /// Writes the rows to a file or folder, which appears whole or not at all.
+    ///
+    /// `output` is one file if it has a format's extension, or if the input is one file and no layout is asked for.
+    /// Otherwise it is a table's folder, with the input's partitions and buckets unless others are asked for.
+    pub fn convert(&self, output: impl AsRef<Path>, writing: &Writing) -> Result<Summary> {
+        let output = output.as_ref();
+        let convert = || {
+            let target = resolve_output(output, &self.0.inputs)?;
+            if self.writes_folder(output, writing) {
+                return TableWrite::run(self, &target, writing);
             }
-            Staged::file(output, replace, &self.0.inputs)?
-        } else {
-            let staged = Staged::folder(output, replace, &self.0.inputs)?;
-            let sink = staged.create(Path::new(&format!("000000_0{suffix}")))?;
-            (staged, sink)
+            let (format, options) = self.file_settings(output, writing)?;
+            let (staged, sink) = StagedFile::start(target, writing.existing == Existing::Overwrite)?;
+            let summary = self.write(sink, staged.scratch(), &*format, writing, &options)?;
+            staged.publish().map(|()| summary)
         };
-        let summary = self.write(sink, staged.scratch(), &*format, writing, &options)?;
-        staged.publish()?;
-        Ok(summary)
+        convert().map_err(|error| error.in_file(output.display()))
+    }
+
+    /// What [`Self::convert`] would write and replace. It reads the rows only if they decide that, and writes nothing.
+    pub fn destinations(&self, output: impl AsRef<Path>, writing: &Writing) -> Result<Vec<Destination>> {
+        let output = output.as_ref();
+        let preview = || {
+            let path = resolve_output(output, &self.0.inputs)?;
+            if self.writes_folder(output, writing) {
+                return TableWrite::preview(self, &path, writing);
+            }
+            let (format, options) = self.file_settings(output, writing)?;
+            format.create(Box::new(io::sink()), &self.schema_for(writing), &options)?;
+            let old = StagedFile::check(&path, writing.existing == Existing::Overwrite)?;
+            let (exists, replaced_bytes) = (old.is_some(), old.unwrap_or(0));
+            Ok(vec![Destination { path, exists, replaced_files: exists.into(), replaced_bytes }])
+        };
+        preview().map_err(|error: Error| error.in_file(output.display()))
+    }
+
+    fn file_settings(&self, output: &Path, writing: &Writing) -> Result<(Arc<dyn OutputFormat>, WriteOptions)> {
+        writing.check_one_file()?;
+        let name = name_of(output);
+        let (format, options) = (writing.format(&self.0.context.registry, &name)?, writing.options(self, &name)?);
+        let suffix = format.name_suffix(&options);
+        if !name.to_lowercase().ends_with(&suffix) {
+            let cause = "readers find this format's codec by the file's extension, which the name lacks";
+            return Err(Error::usage(cause, format!("end the name in {suffix}")));
+        }
+        Ok((format, options))
     }
 }

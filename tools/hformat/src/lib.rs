@@ -3,6 +3,7 @@
 //! A [`Context`] holds the formats and the threads. It opens a [`Scan`], which gives Arrow batches or feeds a writer.
 
 mod audit;
+mod commit;
 mod context;
 mod convert;
 mod diff;
@@ -11,7 +12,7 @@ mod layout;
 mod pipeline;
 mod scan;
 mod sort;
-mod stage;
+mod write;
 
 pub use audit::FalseClaim;
 pub use context::{Context, Progress};
@@ -24,3 +25,4 @@ pub use inspect::Inspection;
 pub use layout::Partition;
 pub use pipeline::guarded;
 pub use scan::{Reading, Scan};
+pub use write::Destination;

@@ -127,3 +127,14 @@ pub(crate) fn partition_columns(keys: &[String], declared: &[Field], partitions:
     };
     keys.iter().enumerate().map(column).collect()
 }
+
+/// Refuses a table of which any partition shows that it is managed. An ACID table's others may show no sign.
+pub(crate) fn check_whole_table(root: &Path) -> Result<()> {
+    let mut waiting = vec![(root.to_owned(), 0)];
+    while let Some((folder, depth)) = waiting.pop() {
+        let is_partition = |entry: &Entry| entry.is_folder && parse_folder(&entry.name).is_some();
+        let inner = visible_entries(&folder, depth)?.into_iter().filter(is_partition);
+        waiting.extend(inner.map(|entry| (folder.join(entry.name), depth + 1)));
+    }
+    Ok(())
+}

@@ -7,6 +7,7 @@
 //!
 //! Both parallel stages are an [`ordered`] stream on the same workers.
 
+mod drivers;
 mod encode;
 mod ordered;
 mod rows;
@@ -17,7 +18,7 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use encode::encode;
+pub(crate) use encode::{Gathered, Gatherer, encode};
 use hformat_core::{Error, ErrorKind, Result};
 pub(crate) use ordered::Job;
 pub(crate) use rows::{Origin, Rows, batch_weight};

@@ -14,7 +14,8 @@ use hformat_table::managed;
 use super::{InputFile, Plan};
 use crate::{
     Partition,
-    layout::{Layout, data_files, partition_columns, prune, same_names},
+    commit::has_unfinished_job,
+    layout::{Layout, data_files, partition_columns, prune, same_names, table_root},
 };
 
 /// How many partitions are tried for a file whose columns a filter can be parsed with.
@@ -34,7 +35,12 @@ impl Plan {
             return Ok(None);
         }
         if input.is_dir() {
-            managed::check_place(&input.canonicalize()?)?;
+            let real = input.canonicalize()?;
+            managed::check_place(&real)?;
+            if has_unfinished_job(table_root(&real)) {
+                let remedy = "if it has died, the next concatenate or load will finish or undo it";
+                self.context.report.note(format!("a job is changing {}: {remedy}", input.display()));
+            }
         }
         Layout::of(input, &self.table.partition_columns).map(Some)
     }

@@ -91,6 +91,16 @@ impl Opener {
         }
     }
 
+    /// The format that a file's first bytes and name stand for.
+    pub(crate) fn format_of(&self, file: &InputFile) -> Result<&'static str> {
+        let source = file.open()?;
+        let head = source.read(0..source.size().min(HEAD_SIZE))?;
+        match self.registry.input_by_magic(&head).filter(|_| !is_plain_text(&head)) {
+            Some(format) => Ok(format.name()),
+            None => Ok(self.format_without_magic(&file.name, &head)?.name()),
+        }
+    }
+
     pub(crate) fn open(&self, file: &InputFile) -> Result<OpenFile> {
         guarded(|| self.open_unnamed(file)).map_err(|error| error.in_file(&file.name))
     }

@@ -176,7 +176,7 @@ impl Plan {
     }
 
     /// Whether some rows of its files may be left out.
-    pub(super) fn drops_rows(&self) -> bool {
+    pub(crate) fn drops_rows(&self) -> bool {
         self.filter.is_some() || self.sampler.is_some()
     }
 

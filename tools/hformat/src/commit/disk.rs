@@ -1,0 +1,150 @@
+//! Every step that changes a disk. The crate's own tests can make each one fail.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::{Path, PathBuf},
+};
+
+use hformat_core::{Error, Result, Sink};
+use rustix::{
+    fs::{CWD, RenameFlags, XattrFlags, renameat_with},
+    io::Errno,
+};
+
+/// Past this many, one flush of the whole file system is quicker than one for each.
+#[cfg(target_os = "linux")]
+const MOST_FLUSHED_SINGLY: usize = 256;
+const LARGEST_ATTRIBUTE: usize = 64 << 10;
+
+fn step<T>(doing: &'static str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
+    #[cfg(test)]
+    let act = || super::faults::before(doing, path).and_then(|()| act());
+    act().map_err(|error| Error::from(error).within(doing).in_file(path.display()))
+}
+
+/// Makes a folder and those above it, unless they exist.
+pub(crate) fn make_folders(path: &Path) -> Result<()> {
+    if path.is_dir() { Ok(()) } else { step("making the folder", path, || fs::create_dir_all(path)) }
+}
+
+/// Makes a new folder that only its owner can enter.
+pub(super) fn make_private_folder(path: &Path) -> Result<()> {
+    step("making the folder", path, || fs::DirBuilder::new().mode(0o700).create(path))
+}
+
+/// Starts a new file.
+pub(crate) fn create(path: &Path) -> Result<Sink> {
+    let file = step("creating", path, || File::create_new(path))?;
+    Ok(Box::new(DurableFile { file, path: path.to_owned(), unflushed: 0 }))
+}
+
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    step("copying", from, || fs::copy(from, to).map(drop))
+}
+
+pub(super) fn link(from: &Path, to: &Path) -> Result<()> {
+    step("linking", from, || fs::hard_link(from, to))
+}
+
+/// Renames, replacing any file of that name.
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    step("renaming", to, || fs::rename(from, to))
+}
+
+/// Renames, unless the name is taken.
+pub(super) fn rename_new(from: &Path, to: &Path) -> Result<()> {
+    step("renaming", to, || match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // Network file systems lack the flag.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if fs::symlink_metadata(to).is_ok() => {
+            Err(Errno::EXIST.into())
+        }
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => fs::rename(from, to),
+        done => Ok(done?),
+    })
+}
+
+/// Gives each of two folders the other's name, in one step.
+pub(super) fn exchange(staged: &Path, live: &Path) -> Result<()> {
+    step("swapping the folder", live, || Ok(renameat_with(CWD, staged, CWD, live, RenameFlags::EXCHANGE)?))
+}
+
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    step("removing", path, || fs::remove_file(path))
+}
+
+/// Removes a folder, if it is empty.
+pub(super) fn remove_folder(path: &Path) -> Result<()> {
+    step("removing the folder", path, || fs::remove_dir(path))
+}
+
+/// Removes a folder that holds only what a job made.
+pub(super) fn remove_tree(path: &Path) -> Result<()> {
+    step("removing the staged files", path, || fs::remove_dir_all(path))
+}
+
+/// Waits until a file's bytes, or a folder's names, are on the disk.
+pub(crate) fn flush(path: &Path) -> Result<()> {
+    step("flushing", path, || File::open(path)?.sync_all())
+}
+
+/// The same for many on one file system.
+pub(super) fn flush_all(paths: &[PathBuf]) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    if paths.len() > MOST_FLUSHED_SINGLY {
+        return step("flushing its file system", &paths[0], || Ok(rustix::fs::syncfs(File::open(&paths[0])?)?));
+    }
+    paths.iter().try_for_each(|path| flush(path))
+}
+
+/// Gives a file or folder the owner, group, permissions and access control lists of another.
+pub(crate) fn copy_access(from: &Path, to: &Path) -> Result<()> {
+    step("keeping the owner and permissions", to, || {
+        let (old, new) = (fs::metadata(from)?, fs::metadata(to)?);
+        if (old.uid(), old.gid()) != (new.uid(), new.gid()) {
+            std::os::unix::fs::chown(to, Some(old.uid()), Some(old.gid()))?;
+        }
+        let mut value = vec![0; LARGEST_ATTRIBUTE];
+        for name in ["system.posix_acl_access", "system.posix_acl_default"] {
+            match rustix::fs::getxattr(from, name, &mut value[..]) {
+                Ok(size) => rustix::fs::setxattr(to, name, &value[..size], XattrFlags::empty())?,
+                // It may have inherited a list that the old one lacks. Most often neither has one.
+                Err(_) => _ = rustix::fs::removexattr(to, name),
+            }
+        }
+        fs::set_permissions(to, old.permissions())
+    })
+}
+
+/// A file whose bytes start on their way to the disk as they are written, so that the last flush is short.
+struct DurableFile {
+    file: File,
+    path: PathBuf,
+    unflushed: usize,
+}
+
+impl DurableFile {
+    const FLUSH_EVERY: usize = 4 << 20;
+}
+
+impl Write for DurableFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let bytes = &bytes[..bytes.len().min(Self::FLUSH_EVERY)];
+        step("writing", &self.path, || self.file.write_all(bytes))?;
+        self.unflushed += bytes.len();
+        if self.unflushed >= Self::FLUSH_EVERY {
+            self.unflushed = 0;
+            #[cfg(target_os = "linux")]
+            // SAFETY: the descriptor is open, and the call touches no memory. It is a hint: `flush` reports failures.
+            unsafe {
+                libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(&self.file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
