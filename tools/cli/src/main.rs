@@ -56,6 +56,7 @@ enum Command {
     Schema(commands::Schema),
     Verify(commands::Verify),
     Diff(commands::Diff),
+    Concatenate(commands::Concatenate),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  hformat completions bash > ~/.local/share/bash-completion/completions/hformat")]
     Completions {
@@ -67,6 +68,7 @@ impl Command {
     fn run(self, context: &Context, status: &Status) -> Result<ExitCode> {
         match self {
             Self::Convert(command) => command.run(context, status),
+            Self::Concatenate(command) => command.run(context, status),
             Self::Cat(command) => command.run(context),
             Self::Inspect(command) => command.run(context),
             Self::Diff(command) => command.run(context, status),

@@ -1,7 +1,7 @@
 //! What a scan's files say about themselves.
 
-use hformat_core::{FileReader, ReadRequest, Result, Schema, describe::Description};
-use hformat_table::TableDef;
+use hformat_core::{Error, Field, FileReader, ReadRequest, Result, Schema, describe::Description};
+use hformat_table::{Bucketing, TableDef};
 
 use crate::Scan;
 
@@ -48,7 +48,9 @@ impl Scan {
 
     /// The table that was given, or else one that describes the files and how they were read.
     pub fn table(&self) -> Result<TableDef> {
-        let mut table = TableDef { columns: self.schema().clone(), ..self.0.table.clone() };
+        let is_stored = |field: &&Field| Field::position(&self.0.table.partition_columns, &field.name).is_none();
+        let mut table =
+            TableDef { columns: self.schema().iter().filter(is_stored).cloned().collect(), ..self.0.table.clone() };
         if table.name.is_empty() {
             let name =
                 self.0.inputs.first().and_then(|input| input.file_prefix()).unwrap_or_default().to_string_lossy();
@@ -63,5 +65,31 @@ impl Scan {
             table.serde = serde.transpose()?.map(|serde| serde.class_names()[0].to_owned());
         }
         Ok(table)
+    }
+
+    /// The statements that register its one folder with Hive: CREATE EXTERNAL TABLE, then ADD PARTITION for each.
+    ///
+    /// Files do not say how they are bucketed. A `bucketing` that is given is checked against some of their rows.
+    pub fn registration(&self, bucketing: Option<Bucketing>) -> Result<Vec<String>> {
+        let plan = &self.0;
+        let [folder] = &plan.inputs[..] else { return Err(Error::usage("a table has one folder", "name only that")) };
+        if let Some(bucketing) = &bucketing {
+            bucketing.sorted_by.iter().try_for_each(|key| plan.table.columns.index_of(&key.column).map(drop))?;
+            plan.probe_buckets(&(0..plan.files.len()).collect::<Vec<_>>(), bucketing)?;
+        }
+        let (real, table) = (folder.canonicalize()?, self.table()?);
+        let root = if table.partition_columns.is_empty() { &real } else { crate::layout::table_root(&real) };
+        // Hive reads this as a path, and so does not take `%` for an escape.
+        let location = |path: &std::path::Path| format!("file:{}", path.display());
+        let bucketing = bucketing.or(table.bucketing);
+        let table = TableDef { external: true, location: Some(location(root)), bucketing, ..table };
+        let add = |it: &crate::Partition| {
+            table.add_partition(
+                &it.values,
+                &location(&crate::commit::under(&real, it.path.strip_prefix(folder).unwrap_or(&it.path))),
+            )
+        };
+        let partitions = plan.partitions.iter().filter(|it| !it.values.is_empty());
+        Ok(std::iter::once(table.to_string()).chain(partitions.map(add)).collect())
     }
 }

@@ -4,6 +4,7 @@
 
 mod audit;
 mod commit;
+mod concatenate;
 mod context;
 mod convert;
 mod diff;
@@ -12,9 +13,11 @@ mod layout;
 mod pipeline;
 mod scan;
 mod sort;
+mod survey;
 mod write;
 
 pub use audit::FalseClaim;
+pub use concatenate::{Concatenated, Concatenation, LeftFile, Tally};
 pub use context::{Context, Progress};
 pub use convert::{Existing, Summary, Writing};
 pub use diff::{Comparison, Difference};
@@ -25,4 +28,5 @@ pub use inspect::Inspection;
 pub use layout::Partition;
 pub use pipeline::guarded;
 pub use scan::{Reading, Scan};
+pub use survey::{Contents, SIZE_CLASSES, Survey};
 pub use write::Destination;

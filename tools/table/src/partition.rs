@@ -43,7 +43,12 @@ pub fn unescape(text: &str) -> String {
 /// The key and value in a folder's name, if it is a partition's. The value `None` is NULL.
 pub fn parse_folder(name: &str) -> Option<(String, Option<String>)> {
     let (key, value) = name.split_once('=').filter(|(key, _)| !key.is_empty())?;
-    Some((unescape(key), Some(unescape(value)).filter(|value| !value.is_empty() && value != NULL_VALUE)))
+    Some((unescape(key), parse_value(&unescape(value)).map(str::to_owned)))
+}
+
+/// An unescaped value, or `None` if it stands for NULL.
+pub fn parse_value(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty() && *text != NULL_VALUE)
 }
 
 /// The name of a partition's folder. It is always one component of a path, and never `.` or `..`.

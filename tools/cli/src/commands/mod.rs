@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 mod cat;
+mod concatenate;
 mod convert;
 mod diff;
 mod inspect;
@@ -8,6 +9,7 @@ mod schema;
 mod verify;
 
 pub use cat::Cat;
+pub use concatenate::Concatenate;
 pub use convert::Convert;
 pub use diff::Diff;
 pub use inspect::Inspect;

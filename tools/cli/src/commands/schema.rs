@@ -1,11 +1,11 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, ValueEnum};
-use hformat::{Context, Result};
+use hformat::{Context, Result, SortKey};
 use serde_json::json;
 
 use crate::{
-    options::{Purpose, ReadingArgs},
+    options::{BucketArgs, Purpose, ReadingArgs, sort_key},
     terminal::print,
 };
 
@@ -16,11 +16,12 @@ enum Notation {
     Json,
 }
 
-/// Print the columns of a file or table
+/// Print the columns of a file, or the statements that register a table's folder with Hive
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   hformat schema sales.orc > sales.sql
+  hformat schema warehouse/sales --bucket-by id --buckets 8
   hformat schema sales.parquet --as avro")]
 pub struct Schema {
     /// A file, a table's folder, or - for standard input
@@ -29,6 +30,11 @@ pub struct Schema {
     #[arg(long = "as", default_value = "hive", ignore_case = true)]
     notation: Notation,
     #[command(flatten)]
+    buckets: BucketArgs,
+    /// The order of the rows in each bucket
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = sort_key, requires = "bucket_by")]
+    sort_by: Vec<SortKey>,
+    #[command(flatten)]
     reading: ReadingArgs,
 }
 
@@ -36,6 +42,9 @@ impl Schema {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let scan = context.scan(&[&self.input], &self.reading.build(Purpose::Show)?)?;
         let text = match self.notation {
+            Notation::Hive if self.input.is_dir() => {
+                scan.registration(self.buckets.build(self.sort_by))?.join(";\n") + ";"
+            }
             Notation::Hive => scan.table()?.to_string(),
             Notation::Avro => hformat_avro::schema_json(scan.schema(), &Default::default())?,
             Notation::Json => {

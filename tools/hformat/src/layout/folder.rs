@@ -8,6 +8,8 @@ use std::{
 use hformat_core::{Error, Result};
 use hformat_table::{managed, names::is_hidden, partition::parse_folder};
 
+use crate::commit::Stamp;
+
 /// Deeper than any table. It ends a loop of symbolic links.
 const MOST_DEPTH: usize = 32;
 
@@ -67,4 +69,13 @@ fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> 
 pub(crate) fn data_files(partition: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     collect(partition, 0, &mut files).map(|()| files)
+}
+
+/// The same as paths from the partition, each with what will show whether it has changed.
+pub(crate) fn stamped_files(partition: &Path) -> Result<Vec<(PathBuf, Stamp)>> {
+    let stamped = |file: PathBuf| {
+        let name = file.strip_prefix(partition).unwrap_or(&file).to_owned();
+        Stamp::of(&file).map(|stamp| Some((name, stamp?))).transpose()
+    };
+    data_files(partition)?.into_iter().filter_map(stamped).collect()
 }

@@ -6,7 +6,7 @@ mod folder;
 use std::path::{Path, PathBuf};
 
 pub(crate) use constant::{prune, repeated};
-pub(crate) use folder::{Entry, data_files, visible_entries};
+pub(crate) use folder::{Entry, data_files, stamped_files, visible_entries};
 use hformat_core::{Error, Field, Result, Schema};
 use hformat_table::partition::{infer_type, parse_folder};
 

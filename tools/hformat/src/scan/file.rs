@@ -67,8 +67,7 @@ impl Plan {
         // Columns that were gathered from the files were matched by name.
         let matching = if declared { reader.column_matching() } else { ColumnMatching::ByName };
         self.note_differences(reader, matching)?;
-        let adapter = Adapter::new(reader.schema(), matching, &self.stored, columns)?;
-        Ok(adapter.widening_floats_as_text(reader.widens_floats_as_text() && declared))
+        Adapter::new(reader.schema(), matching, &self.stored, columns)
     }
 
     pub(crate) fn scan_file(&self, index: usize) -> Result<FileScan> {

@@ -87,7 +87,7 @@ impl InputFile {
     }
 }
 
-fn changed() -> Error {
+pub(crate) fn changed() -> Error {
     Error::from(io::Error::other("the file changed while it was being read"))
         .with_remedy("wait until its writer has finished, then try again")
 }

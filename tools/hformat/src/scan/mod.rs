@@ -18,7 +18,7 @@ use hformat_core::{
     time::{Calendar, Zone},
 };
 use hformat_table::{TableDef, bucket::Sample};
-pub(crate) use input::InputFile;
+pub(crate) use input::{InputFile, changed};
 pub(crate) use open::{OpenFile, Opener};
 pub(crate) use plan::Plan;
 

@@ -72,7 +72,8 @@ fn projection(columns: &Schema, names: Option<&[String]>) -> Result<Vec<usize>> 
 }
 
 impl Plan {
-    pub(super) fn new(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<Self> {
+    /// A plan that knows its files but not yet its columns, and the columns of some file if pruning needed them.
+    pub(crate) fn listed(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<(Self, Option<Schema>)> {
         let table = described_table(reading)?;
         let mut plan = Self {
             context: context.clone(),
@@ -95,7 +96,11 @@ impl Plan {
             filter: None,
             sampler: None,
         };
-        let example = plan.list()?;
+        plan.list().map(|example| (plan, example))
+    }
+
+    pub(super) fn new(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<Self> {
+        let (mut plan, example) = Self::listed(context, inputs, reading)?;
         if plan.stored.is_empty() {
             plan.take_columns_from_files()?;
             // The partitions that are left may hold no file, or none with a column that the filter names.

@@ -13,9 +13,9 @@ use hformat_table::{
 
 use super::shape::Shape;
 use crate::{
-    Context, Reading, Scan, Writing,
+    Context, Partition, Reading, Scan, Writing,
     commit::{Stamp, name_of, under},
-    layout::{Layout, check_whole_table, data_files, partition_columns, same_names, table_root},
+    layout::{Layout, check_whole_table, partition_columns, same_names, stamped_files, table_root},
     scan::{InputFile, Opener},
 };
 
@@ -54,13 +54,11 @@ impl ExistingTable {
         let partitions = layout.partitions(&|_| true, &|_| Ok(()))?;
         table.keys = partition_columns(&layout.keys, &[], &partitions);
         for partition in partitions {
-            let within = |path: &Path, base: &Path| path.strip_prefix(base).unwrap_or(path).to_owned();
-            let stamped =
-                |file: PathBuf| Stamp::of(&file).map(|it| Some((within(&file, &partition.path), it?))).transpose();
-            let files = data_files(&partition.path)?.into_iter().filter_map(stamped).collect::<Result<_>>()?;
+            let Partition { path, values } = partition;
+            let files = stamped_files(&path)?;
             table
                 .partitions
-                .insert(within(&partition.path, target), ExistingPartition { values: partition.values, files });
+                .insert(path.strip_prefix(target).unwrap_or(&path).to_owned(), ExistingPartition { values, files });
         }
         Ok(table)
     }

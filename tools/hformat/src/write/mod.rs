@@ -20,7 +20,6 @@ use std::{
 
 use hformat_core::{Error, ErrorKind, Result};
 use hformat_table::managed;
-pub(crate) use shape::bucketing_for;
 
 use self::{existing::ExistingTable, files::Files, folders::Folders, route::Router, shape::Shape};
 use crate::{

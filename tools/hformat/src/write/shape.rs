@@ -11,7 +11,7 @@ use hformat_table::{
     Bucketing, SortKey, TableDef,
     bucket::Bucketer,
     managed,
-    partition::{canonical, check_column, parse_folder},
+    partition::{canonical, check_column, parse_folder, parse_value},
 };
 
 use super::existing::ExistingTable;
@@ -44,7 +44,7 @@ pub(super) struct Shape {
 }
 
 /// The bucketing that was asked for, which must be the table's if that has one.
-pub(crate) fn bucketing_for(asked: Option<&Bucketing>, table: Option<&TableDef>) -> Result<Option<Bucketing>> {
+fn bucketing_for(asked: Option<&Bucketing>, table: Option<&TableDef>) -> Result<Option<Bucketing>> {
     let declared = table.and_then(|table| table.bucketing.as_ref());
     if asked
         .zip(declared)
@@ -139,7 +139,7 @@ impl Shape {
                 }
                 (None, None) => source[source.index_of(name)?].ty.clone(),
             };
-            let value = value.map(|(_, value)| parse_null(value));
+            let value = value.map(|(_, value)| parse_value(value));
             fixed.push(value.map(|value| canonical(value, &ty, &mut options.losses(name))).transpose()?);
             keys.push(Field::new(name, ty));
         }
@@ -200,10 +200,6 @@ impl Shape {
     pub(super) fn bucket_count(&self) -> u32 {
         self.bucketing.as_ref().map_or(1, |(bucketing, _)| bucketing.count)
     }
-}
-
-fn parse_null(value: &str) -> Option<&str> {
-    Some(value).filter(|value| !value.is_empty() && *value != hformat_table::partition::NULL_VALUE)
 }
 
 /// No column may be lost. Only a DDL can say that the table has columns which the input lacks.

@@ -1,23 +1,25 @@
 mod file;
 mod json;
 mod ranges;
+mod table;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::HashSet, path::PathBuf, process::ExitCode};
 
 use clap::Args;
-use hformat::{Context, Inspection, Result, Scan};
+use hformat::{Concatenation, Context, Inspection, Result, Scan};
 
 use crate::{
     options::{Purpose, ReadingArgs},
     terminal::print,
 };
 
-/// Explain a file: its writer, columns, stripes and statistics, and what a filter would skip
+/// Explain a file's columns, stripes and statistics and what a filter would skip, or a table's files
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   hformat inspect sales.orc
   hformat inspect sales.orc --columns day
+  hformat inspect warehouse/sales
   hformat inspect sales.orc --where \"day = '2024-01-31'\"")]
 pub struct Inspect {
     /// A file, a table's folder, or - for standard input
@@ -25,7 +27,7 @@ pub struct Inspect {
     /// Print everything as JSON
     #[arg(long)]
     json: bool,
-    /// Show every column and every stripe, however many
+    /// Show every column, stripe and partition, however many
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -59,6 +61,19 @@ impl Totals {
 impl Inspect {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let reading = self.reading.build(Purpose::Show)?;
+        if self.input.is_dir() {
+            let survey = context.survey(&self.input, &reading)?;
+            // A list of columns has no name, and says nothing of buckets.
+            let table = reading.table.filter(|table| !table.name.is_empty());
+            let (declared, properties) = (table.is_some(), reading.properties);
+            let plan =
+                Concatenation { table, properties, not_bucketed: true, dry_run: true, ..Concatenation::default() };
+            let mut merged = context.concatenate(&self.input, &plan)?;
+            let surveyed: HashSet<_> = survey.partitions.iter().map(|(path, _)| path).collect();
+            merged.retain(|it| surveyed.contains(&self.input.join(&it.partition)));
+            let view = table::TableView { folder: &self.input, survey, merged, declared };
+            return print(&if self.json { format!("{:#}\n", view.json()) } else { view.render(self.all) });
+        }
         let scan: Scan = context.scan(&[&self.input], &reading)?;
         let named = reading.columns.is_some().then(|| scan.schema().iter().map(|field| field.name.clone()).collect());
         let view = file::View {
