@@ -205,7 +205,8 @@ impl Scan {
 
     /// Whether an output is a table's folder, and not one file.
     fn writes_folder(&self, output: &Path, writing: &Writing) -> bool {
-        let has_layout = |table: &TableDef| !table.partition_columns.is_empty() || table.bucketing.is_some();
+        let has_layout =
+            |table: &TableDef| !table.partition_columns.is_empty() || table.bucketing.is_some() || output.is_dir();
         let one_input = self.0.inputs.len() == 1 && !self.0.reads_folders;
         if self.0.context.registry.output_by_extension(&name_of(output)).is_some() {
             // Spark's habit is to give a table's folder the format's extension.
@@ -252,6 +253,7 @@ impl Scan {
 
     fn file_settings(&self, output: &Path, writing: &Writing) -> Result<(Arc<dyn OutputFormat>, WriteOptions)> {
         writing.check_one_file()?;
+        StagedFile::check(output, true)?;
         let name = name_of(output);
         let (format, options) = (writing.format(&self.0.context.registry, &name)?, writing.options(self, &name)?);
         let suffix = format.name_suffix(&options);

@@ -13,6 +13,8 @@ use rustix::{
     io::Errno,
 };
 
+use super::durable::DurableFile;
+
 /// Past this many, one flush of the whole file system is quicker than one for each.
 #[cfg(target_os = "linux")]
 const MOST_FLUSHED_SINGLY: usize = 256;
@@ -34,10 +36,10 @@ pub(super) fn make_private_folder(path: &Path) -> Result<()> {
     step("making the folder", path, || fs::DirBuilder::new().mode(0o700).create(path))
 }
 
-/// Starts a new file.
+/// Starts a new file. It is complete only once the sink has been flushed.
 pub(crate) fn create(path: &Path) -> Result<Sink> {
     let file = step("creating", path, || File::create_new(path))?;
-    Ok(Box::new(DurableFile { file, path: path.to_owned(), unflushed: 0 }))
+    Ok(Box::new(NewFile { file: DurableFile::new(file), path: path.to_owned() }))
 }
 
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -117,34 +119,17 @@ pub(crate) fn copy_access(from: &Path, to: &Path) -> Result<()> {
     })
 }
 
-/// A file whose bytes start on their way to the disk as they are written, so that the last flush is short.
-struct DurableFile {
-    file: File,
+struct NewFile {
+    file: DurableFile,
     path: PathBuf,
-    unflushed: usize,
 }
 
-impl DurableFile {
-    const FLUSH_EVERY: usize = 4 << 20;
-}
-
-impl Write for DurableFile {
+impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let bytes = &bytes[..bytes.len().min(Self::FLUSH_EVERY)];
-        step("writing", &self.path, || self.file.write_all(bytes))?;
-        self.unflushed += bytes.len();
-        if self.unflushed >= Self::FLUSH_EVERY {
-            self.unflushed = 0;
-            #[cfg(target_os = "linux")]
-            // SAFETY: the descriptor is open, and the call touches no memory. It is a hint: `flush` reports failures.
-            unsafe {
-                libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(&self.file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
-            }
-        }
-        Ok(bytes.len())
+        Ok(step("writing", &self.path, || self.file.write(bytes))?)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        Ok(step("writing", &self.path, || self.file.flush())?)
     }
 }

@@ -26,7 +26,8 @@ impl StagedFile {
     pub(crate) fn check(target: &Path, replace: bool) -> Result<Option<u64>> {
         match fs::metadata(target) {
             Ok(found) if !found.is_file() => {
-                Err(Error::usage("the output is a file, and this is not one", "choose another name"))
+                let remedy = "choose another name, or to load a table pass --append, --partition or --partition-by";
+                Err(Error::usage("the output is a file, and this is not one", remedy))
             }
             Ok(_) if !replace => Err(already_exists(REMEDY)),
             found => Ok(found.ok().map(|found| found.len())),

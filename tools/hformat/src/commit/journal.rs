@@ -3,7 +3,7 @@
 //! ```text
 //! hformat-journal 1
 //! swap <old folder's inode> <new folder's inode> <path in the table>
-//! add <path in the table>
+//! add <inode> <path in the table>
 //! old|new|link <inode> <size> <modified, ns> <path in that folder>
 //! end
 //! ```
@@ -53,8 +53,8 @@ impl Listed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
-    /// A staged file or folder takes a name that is free.
-    Add,
+    /// A staged file or folder, which has this inode, takes a name that is free.
+    Add { new: u64 },
     /// A staged folder and the table's, which have these inodes, change places.
     Swap { old: u64, new: u64 },
 }
@@ -73,7 +73,7 @@ pub(super) fn print(changes: &[Change]) -> String {
     let mut text = format!("{HEADING}\n");
     for Change { action, path, files } in changes {
         _ = match action {
-            Action::Add => writeln!(text, "add {}", escaped(path)),
+            Action::Add { new } => writeln!(text, "add {new} {}", escaped(path)),
             Action::Swap { old, new } => writeln!(text, "swap {old} {new} {}", escaped(path)),
         };
         for Listed { role, stamp: Stamp { inode, size, modified }, path } in files {
@@ -88,7 +88,7 @@ fn parse_line(line: &str, changes: &mut Vec<Change>) -> Option<()> {
     let path = PathBuf::from(OsString::from_vec(percent_decode_str(path).collect()));
     path.components().all(|part| matches!(part, Component::Normal(_))).then_some(())?;
     let action = match words.split(' ').collect::<Vec<_>>()[..] {
-        ["add"] => Action::Add,
+        ["add", new] => Action::Add { new: new.parse().ok()? },
         ["swap", old, new] => Action::Swap { old: old.parse().ok()?, new: new.parse().ok()? },
         [role, inode, size, modified] => {
             let role = ROLES.iter().find(|(word, _)| *word == role)?.1;
@@ -122,7 +122,7 @@ mod tests {
     use super::*;
 
     const TEXT: &str =
-        "hformat-journal 1\nswap 7 8 k=a%20b%252F\nold 1 2 -3 x%0A%FF\nlink 4 5 6 sub/y\nadd \nnew 9 0 1 z\nend\n";
+        "hformat-journal 1\nswap 7 8 k=a%20b%252F\nold 1 2 -3 x%0A%FF\nlink 4 5 6 sub/y\nadd 3 \nnew 9 0 1 z\nend\n";
 
     #[test]
     fn version_1_is_read_and_written_as_documented() {

@@ -11,12 +11,15 @@
 //! docs/concatenate.md gives the order of the steps, and the journal's format.
 
 pub(crate) mod disk;
+mod durable;
 #[cfg(test)]
 pub(crate) mod faults;
 mod file;
 mod journal;
 mod settle;
 mod stamp;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod workspace;
 

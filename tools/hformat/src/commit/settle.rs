@@ -74,9 +74,13 @@ impl<'a> Placed<'a> {
         Err(error.with_remedy("its folder is as it was: wait for that program, then try again").in_file(path.display()))
     }
 
+    fn is_swap(&self) -> bool {
+        matches!(self.change.action, Action::Swap { .. })
+    }
+
     fn is_applied(&self) -> Result<bool> {
         match (self.change.action, inode(&self.staged)?) {
-            (Action::Add, found) => Ok(found.is_none()),
+            (Action::Add { .. }, found) => Ok(found.is_none()),
             (Action::Swap { old, new }, Some(found)) if found == old || found == new => Ok(found == old),
             (Action::Swap { .. }, _) => {
                 let cause = "an interrupted job left this folder, which has since been copied or removed";
@@ -100,7 +104,7 @@ impl<'a> Placed<'a> {
     }
 
     fn apply(&self) -> Result<()> {
-        if self.change.action == Action::Add {
+        if !self.is_swap() {
             return disk::rename_new(&self.staged, &self.live);
         }
         self.require_unchanged(&self.live, Role::Old)?;
@@ -109,28 +113,17 @@ impl<'a> Placed<'a> {
         self.require_unchanged(&self.staged, Role::Old)
     }
 
+    /// It needs no free space.
     fn undo(&self) -> Result<()> {
-        let Action::Swap { new, .. } = self.change.action else { return self.take_back() };
+        let (Action::Add { new } | Action::Swap { new, .. }) = self.change.action;
         // Once another program has changed the new files, the old ones no longer stand for them.
-        if self.is_applied()? && inode(&self.live)? == Some(new) && self.first_changed(&self.live, Role::New)?.is_none()
+        if !self.is_applied()?
+            || inode(&self.live)? != Some(new)
+            || self.first_changed(&self.live, Role::New)?.is_some()
         {
-            self.exchange()?;
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// Takes added files out of the table one by one, since others may have joined them.
-    fn take_back(&self) -> Result<()> {
-        for file in &self.change.files {
-            let (live, staged) = (under(&self.live, &file.path), under(&self.staged, &file.path));
-            if file.is(Stamp::of(&live)?) {
-                disk::make_folders(parent(&staged))?;
-                disk::rename(&live, &staged)?;
-                disk::flush(parent(&live))?;
-                _ = file.path.ancestors().skip(1).try_for_each(|it| disk::remove_folder(&under(&self.live, it)));
-            }
-        }
-        Ok(())
+        if self.is_swap() { self.exchange() } else { disk::rename_new(&self.live, &self.staged) }
     }
 
     /// Moves into the table what the journal does not list. With a report, it also deals with what it lists.
@@ -199,14 +192,10 @@ impl<'a> Journalled<'a> {
         Self { folder, changes: changes.iter().map(place).collect() }
     }
 
-    fn swaps(&self) -> impl Iterator<Item = &Placed<'a>> {
-        self.changes.iter().filter(|it| it.change.action != Action::Add)
-    }
-
     /// Flushes the table's folders whose names have changed.
     fn flush_table(&self) -> Result<()> {
         let parents = self.changes.iter().map(|it| parent(&it.live));
-        let folders: BTreeSet<&Path> = parents.chain(self.swaps().map(|it| it.live.as_path())).collect();
+        let folders: BTreeSet<&Path> = parents.chain(self.changes.iter().map(|it| it.live.as_path())).collect();
         disk::flush_all(&folders.into_iter().filter(|it| it.is_dir()).map(PathBuf::from).collect::<Vec<_>>())
     }
 
@@ -248,9 +237,9 @@ impl<'a> Journalled<'a> {
     /// Removes a settled transaction.
     pub(super) fn clean(&self, report: &Report) -> Result<()> {
         disk::flush(self.folder)?;
-        for swap in self.swaps() {
-            if Stamp::of(&swap.staged)?.is_some() {
-                swap.sweep(Path::new(""), report)?;
+        for change in &self.changes {
+            if Stamp::of(&change.staged)?.is_some() && change.staged.metadata()?.is_dir() {
+                change.sweep(Path::new(""), report)?;
             }
         }
         // Files that were moved back must be on the disk before the journal that protects them goes.

@@ -74,7 +74,8 @@ impl<'a> Transaction<'a> {
 
     /// Plans to give a staged file or folder its place in the table, where there is nothing yet.
     pub(crate) fn add(&mut self, path: &Path) -> Result<()> {
-        self.changes.push(Change { action: Action::Add, path: path.to_owned(), files: self.new_files(path)? });
+        let action = Action::Add { new: inode(&self.staged(path))?.unwrap_or_default() };
+        self.changes.push(Change { action, path: path.to_owned(), files: self.new_files(path)? });
         Ok(())
     }
 
@@ -122,7 +123,8 @@ impl<'a> Transaction<'a> {
     /// Flushes everything staged, and then the journal.
     fn write_journal(&self) -> Result<()> {
         let (staged, draft) = (self.staged(Path::new("")), self.folder.join("draft"));
-        disk::create(&draft)?.write_all(journal::print(&self.changes).as_bytes())?;
+        let mut sink = disk::create(&draft)?;
+        sink.write_all(journal::print(&self.changes).as_bytes()).and_then(|()| sink.flush())?;
         let new_files = self.changes.iter().flat_map(|change| {
             let files = change.files.iter().filter(|file| file.role == Role::New);
             files.map(|file| under(&self.staged(&change.path), &file.path))

@@ -157,9 +157,9 @@ impl<'a> PartitionJob<'a> {
             for bin in bins {
                 let inputs: Vec<&Candidate> = bin.iter().map(|&index| &self.small[index]).collect();
                 let name = file_name(inputs[0].bucket, copy, extension(&name_of(&inputs[0].path)));
-                copy += 1;
                 match make(&inputs, method, Path::new(&name)) {
                     Ok(file) => {
+                        copy += 1;
                         made.push(file);
                         used.extend(bin);
                     }
