@@ -37,6 +37,19 @@ fn spread(summary: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+const FEW_ENTRIES: usize = 255;
+
+/// The first `len` bytes of `text`, then zeros, and `len` in the last of 32 bytes.
+#[inline(always)]
+fn padded(text: &[u8], len: usize) -> Option<[u64; 4]> {
+    static MASKS: [[u8; 32]; 2] = [[0xFF; 32], [0; 32]];
+    let (text, mask) =
+        (text.first_chunk::<32>()?, MASKS.as_flattened()[31_usize.checked_sub(len)? + 1..].first_chunk::<32>()?);
+    let word = |bytes: &[u8; 32], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+    let [a, b, c, d] = [0, 1, 2, 3].map(|at| word(text, at) & word(mask, at));
+    Some([a, b, c, d | (len as u64) << 56])
+}
+
 impl Dictionary {
     /// The number of entries.
     pub fn len(&self) -> usize {
@@ -116,8 +129,39 @@ impl Dictionary {
                     known[entry]
                 });
             }
-            None => extend_present(column, keys, intern_entry),
+            None => self.intern_rows(column, keys),
         }
+    }
+
+    /// While there are few entries, short values are recognised without a branch on their length or a call.
+    fn intern_rows(&mut self, column: &BytesColumn<'_>, keys: &mut Vec<u32>) {
+        let (mut places, mut known) = ([0_u8; 1 << 12], vec![([u64::MAX; 4], 0)]);
+        keys.reserve(column.rows());
+        extend_present(
+            column,
+            keys,
+            #[inline(always)]
+            |row| {
+                let (start, len) =
+                    (column.offsets[row] as usize, (column.offsets[row + 1] - column.offsets[row]) as usize);
+                let Some(words) = (self.len() < FEW_ENTRIES).then(|| padded(&column.data[start..], len)).flatten()
+                else {
+                    return self.intern_within(column.data, start, len);
+                };
+                let mixed = words[0] ^ words[1].rotate_left(19) ^ words[2].rotate_left(38) ^ words[3].rotate_left(27);
+                let place = &mut places[(spread(mixed) >> 52) as usize];
+                let (theirs, key) = known[usize::from(*place)];
+                if (0..4).fold(0, |differing, at| differing | theirs[at] ^ words[at]) == 0 {
+                    return key;
+                }
+                let key = self.intern_within(column.data, start, len);
+                if let (0, Ok(next)) = (*place, u8::try_from(known.len())) {
+                    *place = next;
+                    known.push((words, key));
+                }
+                key
+            },
+        );
     }
 
     /// Adds another dictionary's entries, and gives their keys here.
@@ -139,6 +183,14 @@ mod tests {
     use arrow_array::{DictionaryArray, StringArray, types::Int32Type};
 
     use super::*;
+
+    #[test]
+    fn a_long_column_gets_the_keys_that_its_values_get_alone() {
+        let value = |n: usize| "a".repeat(n * 7 % 35) + &"\0".repeat(n % 3) + &"b".repeat(n / 1000);
+        let (mut dictionary, mut alone, mut keys) = (Dictionary::default(), Dictionary::default(), Vec::new());
+        dictionary.intern_column(&BytesColumn::of(&StringArray::from_iter_values((0..30_000).map(value))), &mut keys);
+        assert!(keys.into_iter().eq((0..30_000).map(|n| alone.intern(value(n).as_bytes()))));
+    }
 
     #[test]
     fn equal_values_share_a_key_in_every_form_and_others_never_do() {

@@ -53,11 +53,6 @@ pub trait FileReader: Send + Sync {
         ColumnMatching::ByName
     }
 
-    /// Whether Hive reads this format's float 0.1 as the double 0.1, not as 0.10000000149011612.
-    fn widens_floats_as_text(&self) -> bool {
-        false
-    }
-
     /// The number of rows, if the file says.
     fn rows(&self) -> Option<u64> {
         None

@@ -35,7 +35,7 @@ fn nulls_are_least_and_equal_keys_keep_their_order() {
 #[test]
 fn spilling_and_merging_in_levels_give_the_order_of_one_sort() {
     let folder = Folder::new();
-    let source = folder.random_orc("source", &every_type(|_| true), Shape::Wild, &[13; 110]);
+    let source = folder.random_orc("source", &every_type(|_| true), Shape::Wild, &[7; 210]);
     for keys in [&[("c0", false)][..], &[("c10", true), ("c15", false), ("c6", false)]] {
         let sorted = [(None, 2), (Some(1), 3), (Some(1 << 20), 1)].map(|(memory, threads)| {
             let context = Context { memory, threads: threads.try_into().unwrap(), ..Context::default() };

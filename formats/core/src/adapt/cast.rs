@@ -72,7 +72,7 @@ enum Outcome {
     Lost,
 }
 
-pub(super) fn through_text(array: &ArrayRef, from: &HiveType, to: &HiveType, gate: &mut Gate<'_>) -> Result<ArrayRef> {
+fn through_text(array: &ArrayRef, from: &HiveType, to: &HiveType, gate: &mut Gate<'_>) -> Result<ArrayRef> {
     let (printer, mut builder, mut text) = (Printer::new(from, array), ColumnBuilder::new(to, array.len()), Vec::new());
     for row in 0..array.len() {
         if printer.is_null(row) {

@@ -49,7 +49,6 @@ pub struct Adapter {
     target: Schema,
     steps: Vec<Option<(usize, Step)>>,
     source_columns: Vec<usize>,
-    floats_as_text: bool,
 }
 
 /// The parts of two schemas that have no counterpart, as dotted paths.
@@ -134,22 +133,19 @@ impl Step {
         Ok(Some(Self { name, from: from.clone(), to: to.clone(), children, untouched }))
     }
 
-    fn apply(&self, array: &ArrayRef, adapter: &Adapter, gates: &dyn Gates) -> Result<ArrayRef> {
+    fn apply(&self, array: &ArrayRef, gates: &dyn Gates) -> Result<ArrayRef> {
         if self.untouched {
             return Ok(array.clone());
         }
         if self.to.is_nested() {
             let adapt = |sources: &[ArrayRef], len: usize| {
                 let child = |(step, (_, ty)): (&Option<(usize, Self)>, (_, &HiveType))| match step {
-                    Some((place, step)) => step.apply(&sources[*place], adapter, gates),
+                    Some((place, step)) => step.apply(&sources[*place], gates),
                     None => column::nulls(ty, len),
                 };
                 self.children.iter().zip(self.to.children()).map(child).collect()
             };
             return with_children(array, &self.to, &mut gates.gate(&self.name), adapt);
-        }
-        if adapter.floats_as_text && self.from == HiveType::Float && self.to == HiveType::Double {
-            return cast::through_text(array, &self.from, &self.to, &mut gates.gate(&self.name));
         }
         cast(array, &self.from, &self.to, &mut gates.gate(&self.name))
     }
@@ -214,12 +210,7 @@ impl Adapter {
         let mut source_columns: Vec<usize> = steps.iter().flatten().map(|(place, _)| *place).collect();
         source_columns.sort_unstable();
         source_columns.dedup();
-        Ok(Self { target: target.project(wanted), steps, source_columns, floats_as_text: false })
-    }
-
-    /// Makes a float a double by its digits, not its bits: see [`crate::FileReader::widens_floats_as_text`].
-    pub fn widening_floats_as_text(self, floats_as_text: bool) -> Self {
-        Self { floats_as_text, ..self }
+        Ok(Self { target: target.project(wanted), steps, source_columns })
     }
 
     /// The source's columns that [`Self::apply`] needs, ascending.
@@ -243,7 +234,7 @@ impl Adapter {
     pub fn apply(&self, batch: &RecordBatch, gates: &dyn Gates) -> Result<RecordBatch> {
         let column = |(step, field): (&Option<(usize, Step)>, &Field)| match step {
             Some((place, step)) => {
-                step.apply(batch.column(self.source_columns.partition_point(|it| it < place)), self, gates)
+                step.apply(batch.column(self.source_columns.partition_point(|it| it < place)), gates)
             }
             None => column::nulls(&field.ty, batch.num_rows()),
         };

@@ -20,6 +20,7 @@ fn a_cast_keeps_a_value_or_goes_through_the_gate() {
         ("9007199254740993", "bigint", "double", "9.007199254740992E15", false),
         ("0.1", "double", "float", "0.1", true),
         ("0.123456789012", "double", "float", "0.12345679", false),
+        ("0.1", "float", "double", "0.10000000149011612", true),
         ("NaN", "double", "float", "NaN", true),
         ("1.25", "decimal(5,2)", "decimal(20,3)", "1.250", true),
         ("1.25", "decimal(5,2)", "decimal(5,1)", "1.3", false),

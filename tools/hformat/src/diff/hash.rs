@@ -15,8 +15,8 @@ use xxhash_rust::xxh3::xxh3_128;
 /// It is one-to-one in each argument, so rows that differ in one fixed-width value never collide.
 #[inline]
 fn mix(state: u128, value: u128) -> u128 {
-    let round = |it: u128| (it ^ it >> 64).wrapping_mul(0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835);
-    round(round(state) ^ value)
+    let product = (state ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835);
+    product ^ product >> 64
 }
 
 const START: u128 = 0x243F_6A88_85A3_08D3_1319_8A2E_0370_7344;
@@ -27,7 +27,7 @@ fn add(hashes: &mut [u128], array: &dyn Array, value: impl Fn(usize) -> u128) {
     match presence(array) {
         None => hashes.iter_mut().enumerate().for_each(|(row, hash)| *hash = mix(*hash, value(row))),
         Some(present) => hashes.iter_mut().zip(&present).enumerate().for_each(|(row, (hash, present))| {
-            *hash = if present { mix(*hash, value(row)) } else { mix(!*hash, START) };
+            *hash = if present { mix(*hash, value(row)) } else { mix(mix(*hash, START), START) };
         }),
     }
 }
@@ -89,5 +89,5 @@ fn add_column(hashes: &mut [u128], array: &dyn Array) {
 pub(super) fn hash_rows(columns: &[ArrayRef], rows: usize) -> Vec<u128> {
     let mut hashes = vec![START; rows];
     columns.iter().for_each(|column| add_column(&mut hashes, column));
-    hashes.into_iter().map(|hash| mix(hash, START)).collect()
+    hashes.into_iter().map(|hash| mix(mix(hash, START), START)).collect()
 }

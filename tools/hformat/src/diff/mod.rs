@@ -20,8 +20,9 @@ use crate::{
 
 /// How many differences are described.
 const EXAMPLES: usize = 10;
-/// Without an order, rows are summed in this many buckets, and only a few unequal buckets are searched.
-const BUCKETS: usize = 1 << 18;
+/// Without an order, rows are summed in a bucket for about this many stored bytes, and a few unequal ones are searched.
+const BUCKET_BYTES: u64 = 32 << 10;
+const MOST_BUCKETS: u64 = 1 << 22;
 /// Marks the error of a value that cannot have an equal, among errors that mean a failure to read.
 const NO_EQUAL: &str = "the other side's column cannot hold such a value";
 
@@ -147,8 +148,10 @@ impl Sides<'_> {
     }
 
     fn in_any_order(&self) -> Result<Comparison> {
-        let bucket = |hash: i128| (hash >> 96) as usize % BUCKETS;
-        let (mut sums, mut outcome) = (vec![0_i128; BUCKETS], Comparison::default());
+        let bytes: u64 = self.scans.iter().map(|scan| scan.0.input_summary().input_bytes).sum();
+        let buckets = (bytes / BUCKET_BYTES).clamp(1 << 12, MOST_BUCKETS).next_power_of_two() as usize;
+        let bucket = |hash: i128| (hash >> 96) as usize & (buckets - 1);
+        let (mut sums, mut outcome) = (vec![0_i128; buckets], Comparison::default());
         for (side, sign) in [(0, 1), (1, -1)] {
             for rows in self.read(side)? {
                 let rows = rows?;
@@ -158,7 +161,7 @@ impl Sides<'_> {
                     .for_each(|&hash| sums[bucket(hash)] = sums[bucket(hash)].wrapping_add(hash.wrapping_mul(sign)));
             }
         }
-        let unequal: Vec<usize> = (0..BUCKETS).filter(|&index| sums[index] != 0).take(EXAMPLES).collect();
+        let unequal: Vec<usize> = (0..buckets).filter(|&index| sums[index] != 0).take(EXAMPLES).collect();
         let mut found: BTreeMap<i128, (Vec<u8>, [u64; 2])> = BTreeMap::new();
         for side in (0..2).filter(|_| !unequal.is_empty()) {
             for rows in self.read(side)? {

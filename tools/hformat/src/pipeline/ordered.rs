@@ -37,6 +37,8 @@ struct State<T> {
     /// The number of the job in the first slot.
     first: usize,
     held: usize,
+    /// The weight of the latest item, which stands for those still being made.
+    latest: usize,
     fed: bool,
     abandoned: bool,
 }
@@ -64,7 +66,8 @@ impl<T: Send + 'static> Shared<T> {
     fn feed(self: Arc<Self>, mut jobs: Stream<Job<T>>) {
         let threads = self.workers.threads();
         let full = |state: &mut State<T>| {
-            !state.abandoned && (state.slots.len() > 2 * threads || state.slots.len() >= 2 && state.held >= self.budget)
+            let expected = state.held + state.slots.iter().filter(|slot| !slot.done).count() * state.latest;
+            !state.abandoned && (state.slots.len() > 2 * threads || state.slots.len() >= 2 && expected >= self.budget)
         };
         while !self.room_made.wait_while(self.lock(), full).is_ok_and(|state| state.abandoned) {
             let Some(job) = guarded(|| jobs.next().transpose()).transpose() else { break };
@@ -93,7 +96,9 @@ impl<T: Send + 'static> Shared<T> {
             let done = !matches!(item, Some(Ok(_))) || job.items.size_hint().1 == Some(0);
             let mut state = self.lock();
             let index = number - state.first;
-            state.held += item.iter().flatten().map(|(_, weight)| weight).sum::<usize>();
+            if let Some(Ok((_, weight))) = item {
+                (state.held, state.latest) = (state.held + weight, weight);
+            }
             state.slots[index].ready.extend(item);
             state.slots[index].done = done;
             if index == 0 {
@@ -174,7 +179,14 @@ impl Workers {
             return Box::new(inline(jobs));
         }
         let shared = Arc::new(Shared {
-            state: Mutex::new(State { slots: VecDeque::new(), first: 0, held: 0, fed: false, abandoned: false }),
+            state: Mutex::new(State {
+                slots: VecDeque::new(),
+                first: 0,
+                held: 0,
+                latest: 0,
+                fed: false,
+                abandoned: false,
+            }),
             item_ready: Condvar::new(),
             room_made: Condvar::new(),
             workers: self.clone(),

@@ -16,8 +16,8 @@ use hformat_table::SortKey;
 use self::{keys::Keys, merge::merge, run::Run};
 use crate::pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight};
 
-/// The most runs that are merged at once. Each holds a batch and a file.
-const FAN_IN: usize = 48;
+/// The most runs that are merged at once. Each holds a batch and its keys.
+const FAN_IN: usize = 100;
 
 /// Sorts rows of one schema. NULLs come first, or last if descending, as in Hive.
 #[derive(Clone)]

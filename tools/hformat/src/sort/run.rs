@@ -1,14 +1,11 @@
 //! Sorted rows, in memory or in a file that has no name and so cannot be left behind.
 
-use std::{
-    io::{BufWriter, Seek},
-    path::Path,
-};
+use std::{io::Seek, path::Path};
 
 use arrow_array::RecordBatch;
-use arrow_ipc::{reader::StreamReader, writer::StreamWriter};
+use arrow_ipc::{reader::StreamDecoder, writer::StreamWriter};
 use arrow_select::{concat::concat_batches, take::take_record_batch};
-use hformat_core::{Error, Result, adapt::without_dictionaries};
+use hformat_core::{Error, FileSource, Result, Source, adapt::without_dictionaries};
 
 use super::keys::{Keys, prefix};
 use crate::pipeline::{Stream, batch_weight};
@@ -54,12 +51,15 @@ impl Run {
         let Some(first) = batches.next().transpose()? else { return Ok(Self::default()) };
         let write = || {
             let mut file = tempfile::tempfile_in(scratch)?;
-            let mut writer = StreamWriter::try_new(BufWriter::with_capacity(BATCH_WEIGHT, &file), first.schema_ref())?;
+            let mut writer = StreamWriter::try_new_buffered(&file, first.schema_ref())?;
             std::iter::once(Ok(first)).chain(batches).try_for_each(|batch| Ok::<_, Error>(writer.write(&batch?)?))?;
             writer.finish()?;
             drop(writer);
             file.rewind()?;
-            Ok(Self(Box::new(StreamReader::try_new(file, None)?.map(|batch| Ok(batch?)))))
+            // Batches point into the mapped file, so they are not copied and take no private memory.
+            let source = FileSource::from_file(String::new(), file)?;
+            let (mut bytes, mut decoder) = (source.read(0..source.size())?.into(), StreamDecoder::new());
+            Ok(Self(Box::new(std::iter::from_fn(move || decoder.decode(&mut bytes).map_err(Error::from).transpose()))))
         };
         write().map_err(|error: Error| error.within("spilling sorted rows").in_file(scratch.display()))
     }
