@@ -31,7 +31,7 @@ pub(crate) fn stream_kind(codec: Codec) -> Result<Kind> {
 pub fn compress(compression: Compression, input: &[u8], out: &mut Vec<u8>) -> Result<()> {
     match compression.codec {
         Codec::None => out.extend_from_slice(input),
-        Codec::Snappy => encoder::snappy(input, out)?,
+        Codec::Snappy => snappy::compress(input, out)?,
         Codec::Lz4 => encoder::lz4(input, out)?,
         Codec::Lzo => crate::lzo::compress(input, out),
         Codec::Brotli => {

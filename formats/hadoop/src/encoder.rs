@@ -15,16 +15,17 @@ use crate::decoder::Kind;
 /// Level 3 is 3% smaller on columnar data, and takes nearly twice as long.
 const ZSTD_LEVEL: i32 = 1;
 const DEFLATE_LEVEL: u32 = 6;
+/// For ORC and Avro. On columnar data, level 6 is 4% smaller and takes three times as long.
+const RAW_DEFLATE_LEVEL: u32 = 2;
 const BZIP2_LEVEL: u32 = 9;
 const XZ_LEVEL: u32 = 6;
 
 thread_local! {
     static FLATE: RefCell<Option<(Kind, u32, Compress)>> = const { RefCell::new(None) };
     static ZSTD: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
-    static SNAPPY: RefCell<snap::raw::Encoder> = RefCell::new(snap::raw::Encoder::new());
 }
 
-fn failed(why: impl fmt::Display) -> Error {
+pub(crate) fn failed(why: impl fmt::Display) -> Error {
     Error::from(io::Error::other(format!("compression failed: {why}"))).with_remedy("choose another codec")
 }
 
@@ -32,7 +33,8 @@ fn failed(why: impl fmt::Display) -> Error {
 pub(crate) fn stream(kind: Kind, level: Option<i32>, input: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let level_or = |default| level.map_or(default, |level| level.clamp(0, 9) as u32);
     match kind {
-        Kind::RawDeflate | Kind::Zlib | Kind::Gzip => flate(kind, level_or(DEFLATE_LEVEL), input, out)?,
+        Kind::RawDeflate => flate(kind, level_or(RAW_DEFLATE_LEVEL), input, out)?,
+        Kind::Zlib | Kind::Gzip => flate(kind, level_or(DEFLATE_LEVEL), input, out)?,
         Kind::Bzip2 => {
             // The level is the block size in units of 100 kB, and a larger block than the input only costs memory.
             let level = level_or(BZIP2_LEVEL).clamp(1, (input.len() / 50_000 + 1).min(9) as u32);
@@ -85,11 +87,6 @@ pub(crate) fn append<E>(
     let written = fill(&mut out[start..]);
     out.truncate(start + written.as_ref().unwrap_or(&0));
     written.map(drop)
-}
-
-pub(crate) fn snappy(input: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    let room = snap::raw::max_compress_len(input.len());
-    SNAPPY.with_borrow_mut(|snappy| append(out, room, |end| snappy.compress(input, end))).map_err(failed)
 }
 
 pub(crate) fn lz4(input: &[u8], out: &mut Vec<u8>) -> Result<()> {

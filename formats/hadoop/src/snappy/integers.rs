@@ -7,8 +7,8 @@ use std::hint::select_unpredictable;
 
 use hformat_core::Result;
 
-use super::plain_size;
-use crate::encoder::{self, append};
+use super::{encode::compress_with_snap, plain_size, write_size};
+use crate::encoder::append;
 
 const TABLE_BITS: u32 = 12;
 /// Upper bytes are matched if they take about this few values, which then recur within the reach of a copy.
@@ -25,19 +25,14 @@ pub fn compress_integers(plain: &[u8], count: usize, out: &mut Vec<u8>) -> Resul
     let (sample, mut ours, mut general) = (&values[..SAMPLE.min(count / 8)], Vec::new(), Vec::new());
     let low_bits = low_bits(sample);
     elements(sample, low_bits, &mut ours)?;
-    encoder::snappy(sample.as_flattened(), &mut general)?;
+    compress_with_snap(sample.as_flattened(), &mut general)?;
     // Runs and repeated sequences are better left to the general search.
-    if sample.len() < 64 || ours.len() > general.len() + general.len() / 64 || u32::try_from(plain.len()).is_err() {
-        return encoder::snappy(plain, out);
+    if sample.len() < 64 || ours.len() > general.len() + general.len() / 64 {
+        return compress_with_snap(plain, out);
     }
-    let mut size = plain.len();
-    while size >= 0x80 {
-        out.push(size as u8 | 0x80);
-        size >>= 7;
-    }
-    out.push(size as u8);
+    write_size(plain.len(), out)?;
     general.clear();
-    encoder::snappy(head, &mut general)?;
+    compress_with_snap(head, &mut general)?;
     out.extend_from_slice(plain_size(&general)?.1);
     elements(values, low_bits, out)
 }
