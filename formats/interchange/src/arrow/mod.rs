@@ -1,19 +1,17 @@
 //! Arrow IPC: the file format (Feather 2) and the stream format.
 
 mod read;
+mod write;
 
-use std::{io::BufWriter, sync::Arc};
+use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_ipc::{
-    CompressionType,
-    writer::{self, IpcWriteOptions},
-};
+use arrow_ipc::{CompressionType, writer::IpcWriteOptions};
 use hformat_core::{
-    Chunk, ChunkEncoder, Codec, Error, FileReader, FileWriter, HiveType, InputFormat, Output, OutputFormat,
-    ReadOptions, Result, Schema, Sink, Source, WriteOptions, plain::Exporter,
+    Codec, Error, FileReader, HiveType, InputFormat, Output, OutputFormat, ReadOptions, Result, Schema, Sink, Source,
+    WriteOptions, plain::Exporter,
 };
 
+const MAGIC: &[u8] = b"ARROW1";
 /// Arrow's libraries refuse a schema that is much deeper.
 const MAX_DEPTH: usize = 60;
 
@@ -75,48 +73,7 @@ impl OutputFormat for Arrow {
             Codec::Zstd => Some(CompressionType::ZSTD),
             _ => None,
         };
-        let (exporter, ipc) =
-            (Exporter::new(schema, options)?, IpcWriteOptions::default().try_with_compression(compression)?);
-        let (sink, schema) = (BufWriter::new(sink), exporter.schema());
-        let writer = match self {
-            Self::File => Writer::File(writer::FileWriter::try_new_with_options(sink, schema, ipc)?),
-            Self::Stream => Writer::Stream(writer::StreamWriter::try_new_with_options(sink, schema, ipc)?),
-        };
-        Ok(Output { encoder: Arc::new(Encoder(exporter)), writer: Box::new(writer) })
-    }
-}
-
-struct Encoder(Exporter);
-
-impl ChunkEncoder for Encoder {
-    fn encode(&self, batches: &[RecordBatch]) -> Result<Chunk> {
-        let mut before = 0;
-        let export = |batch: &RecordBatch| {
-            before += batch.num_rows() as u64;
-            self.0.export(batch).map_err(|error| error.map_row(|row| row + before - batch.num_rows() as u64))
-        };
-        Ok(Chunk::new(batches.iter().map(export).collect::<Result<Vec<_>>>()?))
-    }
-}
-
-enum Writer {
-    File(writer::FileWriter<BufWriter<Sink>>),
-    Stream(writer::StreamWriter<BufWriter<Sink>>),
-}
-
-impl FileWriter for Writer {
-    fn append(&mut self, chunk: Chunk) -> Result<()> {
-        Ok(chunk.into_payload::<Vec<RecordBatch>>()?.iter().try_for_each(|batch| match self {
-            Self::File(writer) => writer.write(batch),
-            Self::Stream(writer) => writer.write(batch),
-        })?)
-    }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        let mut sink = match *self {
-            Self::File(writer) => writer.into_inner()?,
-            Self::Stream(writer) => writer.into_inner()?,
-        };
-        Ok(std::io::Write::flush(&mut sink)?)
+        let ipc = IpcWriteOptions::default().try_with_compression(compression)?;
+        write::create(*self, sink, Exporter::new(schema, options)?, ipc)
     }
 }

@@ -18,7 +18,8 @@ use arrow_ipc::{convert::fb_to_schema, reader};
 use arrow_schema::SchemaRef;
 use hformat_core::{Error, FileReader, ReadOptions, ReadRequest, Result, Schema, Source, Split, Splits, plain};
 
-const MAGIC: &[u8] = b"ARROW1";
+use super::MAGIC;
+
 /// Zstandard's best is a block of 128 KiB from 4 bytes.
 const MAX_RATIO: i64 = 1 << 15;
 /// The most values of one column in a batch, and the most bytes that one buffer may inflate to.
