@@ -14,6 +14,11 @@ use super::{
 };
 use crate::encoding::delta;
 
+/// Pages of this many values are those of a narrow table, whose column chunks have many.
+const LARGE_PAGE: usize = 8192;
+/// So a dictionary of up to this many entries pays there, even if they repeat little within one page.
+const SHARED_ENTRIES: usize = 32 << 10;
+
 /// The distinct values and each value's key, unless they repeat too little.
 fn intern(arrays: &[ArrayRef], count: usize) -> Option<(Dictionary, Vec<u32>)> {
     let (mut dictionary, mut keys) = (Dictionary::default(), Vec::with_capacity(count));
@@ -21,7 +26,11 @@ fn intern(arrays: &[ArrayRef], count: usize) -> Option<(Dictionary, Vec<u32>)> {
         let sample = if keys.len() < SAMPLE { array.len().min(SAMPLE) } else { 0 };
         for part in [array.slice(0, sample), array.slice(sample, array.len() - sample)] {
             dictionary.intern_column(&BytesColumn::of(&part), &mut keys);
-            if !may_have_at_most(dictionary.len(), keys.len(), count / 2) {
+            let (distinct, seen) = (dictionary.len(), keys.len());
+            let may_be_shared = count >= LARGE_PAGE
+                && distinct <= SHARED_ENTRIES
+                && (seen - distinct + 4) * 2 * SHARED_ENTRIES >= seen * distinct;
+            if !(may_be_shared || may_have_at_most(distinct, seen, count / 2)) {
                 return None;
             }
         }
