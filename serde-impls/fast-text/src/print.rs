@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use arrow_array::{
     Array, ArrowPrimitiveType,
     cast::AsArray,
-    types::{Date32Type, Decimal64Type, Decimal128Type, Int8Type, Int16Type, Int32Type, Int64Type},
+    types::{Date32Type, Decimal64Type, Decimal128Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type},
 };
 use hformat_core::{
     HiveType, Result,
@@ -27,6 +27,7 @@ pub fn cells<'a>(ty: &HiveType, array: &'a dyn Array) -> Result<Cells<'a>> {
             numbers(values::<Decimal64Type>(array), scale)
         }
         HiveType::Decimal { scale, .. } => numbers(values::<Decimal128Type>(array), scale),
+        HiveType::Double if let Some(cells) = short_doubles(values::<Float64Type>(array)) => cells,
         HiveType::Date => dates(values::<Date32Type>(array))?,
         _ => {
             let printer = Printer::new(ty, array);
@@ -121,6 +122,31 @@ fn in_slots<T: Copy + Into<i128>>(values: &[T], scale: u8) -> Cells<'static> {
     Cells { data: data.into(), cells }
 }
 
+/// Prints doubles as decimals, if all are ones of few digits that need no exponent, as prices and measures are.
+///
+/// No two decimals of up to 15 digits are the same double, so one that reads back as the value is its shortest form.
+fn short_doubles(values: &[f64]) -> Option<Cells<'static>> {
+    let scaled = |scale: u8| {
+        let (factor, mut unscaled) = (power_of_ten(scale) as f64, Vec::with_capacity(values.len()));
+        for &value in values {
+            let whole = (value * factor + 0.5_f64.copysign(value)) as i64;
+            let is_plain = (1e-3..1e7).contains(&value.abs()) | (value.to_bits() == 0);
+            (is_plain & (whole as f64 / factor == value)).then(|| unscaled.push(whole))?;
+        }
+        Some((unscaled, scale))
+    };
+    let (unscaled, scale) = scaled(2).or_else(|| scaled(7))?;
+    let mut cells = numbers(&unscaled, scale);
+    for cell in &mut cells.cells {
+        let mut zeros = 1;
+        for digit in cells.data[..cell.end as usize].iter().rev().take(usize::from(scale) - 1) {
+            zeros &= u32::from(*digit == b'0');
+            cell.end -= zeros;
+        }
+    }
+    Some(cells)
+}
+
 /// The days from 1970 on whose text is kept.
 const USUAL_DAYS: u32 = 1 << 15;
 /// Fewer days than this do not pay for making that text.
@@ -148,7 +174,29 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn doubles_that_need_an_exponent_a_sign_or_many_digits_are_left() {
+        for value in [-0.0, 1e7, 0.0009, 0.1 + 0.2, f64::NAN, f64::INFINITY] {
+            assert!(short_doubles(&[1.0, value]).is_none(), "{value}");
+        }
+    }
+
     proptest! {
+        #[test]
+        fn short_doubles_are_spelt_as_by_the_plain_writer(seeds: Vec<(i32, u8)>, scale in 3..=7, least in 0..22_u8) {
+            let value = |&(seed, shift): &(i32, u8)| f64::from(seed >> (least + shift % 10)) / 10_f64.powi(scale);
+            let hundredths = seeds.iter().map(|(seed, _)| f64::from(seed >> (least + 2)) / 100.0).collect();
+            for mut values in [Vec::from_iter(seeds.iter().map(value)), hundredths] {
+                values.retain(|value| value.abs() >= 1e-3 || *value == 0.0);
+                let cells = short_doubles(&values).unwrap();
+                for (row, &value) in values.iter().enumerate() {
+                    let mut expected = Vec::new();
+                    hformat_core::literal::write_float(&mut expected, value);
+                    prop_assert_eq!(cells.get(row), Some(&expected[..]));
+                }
+            }
+        }
+
         #[test]
         fn dates_are_spelt_as_by_the_plain_writer(seeds: Vec<i16>, base in prop_oneof![0..40_000, -900_000..3_100_000], shift in 0..16) {
             let days: Vec<i32> = seeds.iter().map(|&seed| base + (i32::from(seed) >> shift)).collect();
