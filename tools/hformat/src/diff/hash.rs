@@ -12,14 +12,18 @@ use arrow_schema::DataType;
 use hformat_core::column::{BytesColumn, entries, presence};
 use xxhash_rust::xxh3::xxh3_128;
 
-/// It is one-to-one in each argument, so rows that differ in one fixed-width value never collide.
+/// It is one-to-one in each argument, so rows that differ in one fixed-width value never collide. The rotation
+/// keeps the arguments from cancelling when they are equal, or from counting the same when exchanged.
 #[inline]
 fn mix(state: u128, value: u128) -> u128 {
-    let product = (state ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835);
+    let product = state.rotate_left(37).wrapping_add(value).wrapping_mul(0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835);
     product ^ product >> 64
 }
 
 const START: u128 = 0x243F_6A88_85A3_08D3_1319_8A2E_0370_7344;
+
+/// Beyond every number that a column holds.
+const NULL: u128 = 0x6A09_E667_F3BC_C908_B2FB_1366_EA95_7D3E;
 
 /// Mixes each row's value, or its absence, into its hash.
 #[inline]
@@ -27,7 +31,7 @@ fn add(hashes: &mut [u128], array: &dyn Array, value: impl Fn(usize) -> u128) {
     match presence(array) {
         None => hashes.iter_mut().enumerate().for_each(|(row, hash)| *hash = mix(*hash, value(row))),
         Some(present) => hashes.iter_mut().zip(&present).enumerate().for_each(|(row, (hash, present))| {
-            *hash = if present { mix(*hash, value(row)) } else { mix(mix(*hash, START), START) };
+            *hash = if present { mix(*hash, value(row)) } else { mix(*hash, NULL) };
         }),
     }
 }
@@ -90,4 +94,34 @@ pub(super) fn hash_rows(columns: &[ArrayRef], rows: usize) -> Vec<u128> {
     let mut hashes = vec![START; rows];
     columns.iter().for_each(|column| add_column(&mut hashes, column));
     hashes.into_iter().map(|hash| mix(mix(hash, START), START)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use hformat_conformance::{Generator, Palette, Shape, json_rows};
+
+    use super::*;
+
+    #[test]
+    fn rows_of_a_few_small_values_hash_alike_only_if_they_are_equal() {
+        let schemas = [
+            "a int, b int, c decimal(30,0), d boolean",
+            "a struct<x:int>, b array<int>, c struct<x:int>",
+            "a array<array<tinyint>>, b map<int,int>",
+            "a uniontype<int,int>, b string, c string",
+        ];
+        for text in schemas {
+            let schema = text.parse().unwrap();
+            let batch = Generator::new(1, Palette::default(), Shape::Few, 0.3).batch(&schema, 5000);
+            let (mut by_hash, mut by_row) = (HashMap::new(), HashMap::new());
+            for (hash, row) in
+                hash_rows(batch.columns(), batch.num_rows()).into_iter().zip(json_rows(&schema, &[batch]))
+            {
+                assert_eq!(*by_hash.entry(hash).or_insert_with(|| row.clone()), row, "{text}");
+                assert_eq!(*by_row.entry(row).or_insert(hash), hash, "{text}");
+            }
+        }
+    }
 }
