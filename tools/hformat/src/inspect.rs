@@ -5,6 +5,8 @@ use hformat_table::{Bucketing, TableDef};
 
 use crate::Scan;
 
+const HIVE_FORMATS: [&str; 6] = ["text", "sequencefile", "rcfile", "orc", "avro", "parquet"];
+
 /// One file's layout and statistics.
 #[derive(Clone, Debug)]
 pub struct Inspection {
@@ -57,7 +59,15 @@ impl Scan {
             table.name =
                 name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).collect();
         }
-        if !self.0.files.is_empty() && self.0.opener.options.schema.is_none() && table.serde.is_none() {
+        let Some(first) = self.0.files.first() else { return Ok(table) };
+        let format = table.format.get_or_insert(self.0.open(0)?.format.to_owned());
+        if !HIVE_FORMATS.contains(&format.as_str()) {
+            self.0
+                .context
+                .report
+                .note(format!("{} is {format}: convert it before Hive reads it with this DDL", first.name));
+        }
+        if table.serde.is_none() && (self.0.opener.options.schema.is_none() || format == "rcfile") {
             // A file does not name its SerDe, but its reader has made a choice.
             let facts = self.0.workers.run(|| self.0.open(0)?.reader.describe(None))?.facts;
             let serde =

@@ -3,8 +3,12 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
+    iter,
     os::unix::fs::{DirBuilderExt, MetadataExt},
+    panic::resume_unwind,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
 };
 
 use hformat_core::{Error, Result, Sink};
@@ -18,6 +22,7 @@ use super::durable::DurableFile;
 /// Past this many, one flush of the whole file system is quicker than one for each.
 #[cfg(target_os = "linux")]
 const MOST_FLUSHED_SINGLY: usize = 256;
+const MOST_OVERLAPPED: usize = 16;
 const LARGEST_ATTRIBUTE: usize = 64 << 10;
 
 fn step<T>(doing: &'static str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
@@ -92,12 +97,24 @@ pub(crate) fn flush(path: &Path) -> Result<()> {
 }
 
 /// The same for many on one file system.
-pub(super) fn flush_all(paths: &[PathBuf]) -> Result<()> {
+pub(crate) fn flush_all(paths: &[PathBuf]) -> Result<()> {
     #[cfg(target_os = "linux")]
     if paths.len() > MOST_FLUSHED_SINGLY {
         return step("flushing its file system", &paths[0], || Ok(rustix::fs::syncfs(File::open(&paths[0])?)?));
     }
-    paths.iter().try_for_each(|path| flush(path))
+    overlapped(paths, |path| flush(path))
+}
+
+/// Takes a step for each item, several at once: each mostly waits for the disk, which can serve them together.
+pub(super) fn overlapped<T: Sync>(items: &[T], step: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let take_steps = || iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed))).try_for_each(&step);
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, take_steps).ok();
+        let others: Vec<_> = (1..items.len().min(MOST_OVERLAPPED)).filter_map(start).collect();
+        let join = |other: thread::ScopedJoinHandle<'_, _>| other.join().unwrap_or_else(|it| resume_unwind(it));
+        others.into_iter().map(join).fold(take_steps(), Result::and)
+    })
 }
 
 /// Gives a file or folder the owner, group, permissions and access control lists of another.

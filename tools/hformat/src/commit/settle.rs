@@ -128,6 +128,7 @@ impl<'a> Placed<'a> {
 
     /// Moves into the table what the journal does not list. With a report, it also deals with what it lists.
     fn clear(&self, inner: &Path, sweeping: Option<&Report>) -> Result<()> {
+        let mut listed_files = Vec::new();
         for (path, is_folder) in entries(&self.staged, inner)? {
             let (staged, live) = (self.staged.join(&path), self.live.join(&path));
             match (self.by_path.get(path.as_path()), sweeping) {
@@ -136,14 +137,14 @@ impl<'a> Placed<'a> {
                     None => self.clear(&path, None)?,
                 },
                 (None, _) => move_back(&staged, &live)?,
-                (Some(listed), Some(report)) => self.dispose(listed, &staged, &live, report)?,
-                (Some(_), None) => {}
+                (Some(listed), _) => listed_files.push(listed),
             }
         }
-        Ok(())
+        sweeping.map_or(Ok(()), |report| disk::overlapped(&listed_files, |listed| self.dispose(listed, report)))
     }
 
-    fn dispose(&self, listed: &[&Listed], staged: &Path, live: &Path, report: &Report) -> Result<()> {
+    fn dispose(&self, listed: &[&Listed], report: &Report) -> Result<()> {
+        let (staged, live) = (&self.staged.join(&listed[0].path), &self.live.join(&listed[0].path));
         let found = Stamp::of(staged)?;
         if listed.iter().any(|file| file.is(found)) {
             return disk::remove_file(staged);

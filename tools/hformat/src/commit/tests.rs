@@ -271,16 +271,19 @@ fn nothing_is_swapped_before_it_is_flushed_or_removed_before_the_swap_is() {
         Ok(())
     };
     with_hook(&scene.top, hook, || scene.run()).unwrap();
-    let log = log.lock().unwrap();
+    let mut log = log.lock().unwrap();
+    // Flushes that follow one another are made at once.
+    log.chunk_by_mut(|a, b| a.starts_with("flushing") && b.starts_with("flushing")).for_each(<[_]>::sort);
     let mut steps = log.iter();
     for wanted in [
         "writing /.t.hformat/0/new/000000_0_copy_100",
         "linking /t/c",
-        "flushing /.t.hformat/0/new/000000_0_copy_100",
-        "flushing /.t.hformat/0/new",
-        "flushing /.t.hformat",
         "flushing /",
+        "flushing /.t.hformat",
+        "flushing /.t.hformat/0",
         "flushing /.t.hformat/0/draft",
+        "flushing /.t.hformat/0/new",
+        "flushing /.t.hformat/0/new/000000_0_copy_100",
         "renaming /.t.hformat/0/journal",
         "flushing /.t.hformat/0",
         "swapping the folder /t",

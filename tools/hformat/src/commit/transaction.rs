@@ -130,7 +130,7 @@ impl<'a> Transaction<'a> {
             files.map(|file| under(&self.staged(&change.path), &file.path))
         });
         let folders = Tree::of(&staged, |_| true)?.folders.into_iter().map(|folder| under(&staged, &folder));
-        let above = self.folder.ancestors().skip(1).take(2).map(PathBuf::from);
+        let above = self.folder.ancestors().take(3).map(PathBuf::from);
         disk::flush_all(&new_files.chain(folders).chain(above).chain([draft.clone()]).collect::<Vec<_>>())?;
         disk::rename(&draft, &self.folder.join(JOURNAL))?;
         disk::flush(&self.folder)

@@ -43,8 +43,8 @@ impl TableWrite<'_> {
     /// Marks a unit as finished, once its files are on the disk.
     pub(super) fn record(&self, unit: &Unit, rows: u64, transaction: &Transaction<'_>) -> Result<()> {
         let staged = transaction.staged(&self.path_of(unit));
-        fs::read_dir(&staged)?.try_for_each(|entry| disk::flush(&entry?.path()))?;
-        disk::flush(&staged)?;
+        let files = fs::read_dir(&staged)?.map(|entry| Ok(entry?.path()));
+        disk::flush_all(&files.chain([Ok(staged)]).collect::<Result<Vec<_>>>()?)?;
         Ok(writeln!(Transaction::create(&transaction.scratch().join(self.mark(unit)))?, "{rows}")?)
     }
 
