@@ -61,7 +61,10 @@ def test_spark_registers_and_reads_a_partitioned_table(spark, tmp_path, name):
     columns = ["--schema", SCHEMA] if name in FORMATS[:3] else []
     for statement in hformat("schema", table, *columns).split(";\n")[:-1]:
         spark.sql(statement)
-    assert by_id(row.asDict() for row in spark.table(table.name).collect()) == ROWS
+    # Through Hive's SerDes, Spark shows a NULL string partition by its folder's name, as Hive does.
+    null = None if name in ["orc", "parquet"] else "__HIVE_DEFAULT_PARTITION__"
+    expected = [{**row, "city": row["city"] or null} for row in ROWS]
+    assert by_id(row.asDict() for row in spark.table(table.name).collect()) == expected
 
 
 def test_our_buckets_are_those_that_spark_writes_for_hive(spark, tmp_path):

@@ -126,3 +126,13 @@ fn inspect_sums_up_files_that_do_not_fit_together() {
     assert_eq!(report["concatenate"], json!({"files_before": 3, "files_after": 2}));
     assert!(at.ok("inspect t").contains("2 partitions by k bigint"));
 }
+
+#[test]
+fn numbered_columns_join_named_ones_only_under_a_ddl() {
+    let at = Warehouse::new();
+    at.write("old.csv", "_col0,_col1\n1,x\n");
+    at.write("new.csv", "name,id,added\ny,2,z\n");
+    ["old.csv t/a.orc", "new.csv t/b.orc"].iter().for_each(|it| _ = at.ok(&format!("convert {it}")));
+    at.refuses("cat t", "only number them");
+    assert_eq!(at.rows(r#"t --schema "id int, name string, added string""#), ["1,x,", "2,y,z"]);
+}

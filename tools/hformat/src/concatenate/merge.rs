@@ -58,10 +58,10 @@ fn decoded(examiner: &Examiner, path: &Path, as_text: bool) -> Result<Stream<Rec
 impl Merge<'_> {
     /// Writes and checks `output`. An error names the input that is at fault, if one is.
     pub(super) fn run(&self, inputs: &[PathBuf], method: Method, output: &Path) -> Result<()> {
-        let rows = guarded(|| {
-            if method == Method::Copy { self.copy(inputs, output) } else { self.rewrite(inputs, method, output) }
-        })?;
-        let found = guarded(|| self.count(output, method));
+        let write =
+            || if method == Method::Copy { self.copy(inputs, output) } else { self.rewrite(inputs, method, output) };
+        let rows = self.workers.pipeline(write)?;
+        let found = self.workers.pipeline(|| self.count(output, method));
         let checked = found.and_then(|found| if found == rows { Ok(()) } else { Err(miscounted(found, rows)) });
         checked.map_err(|error| {
             let error = error.within("the merged file failed its check").in_file(output.display());

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -28,7 +29,7 @@ pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>>
                 Error::limit("the depth of folders", depth, MOST_DEPTH).with_remedy("look for a link that loops")
             );
         }
-        let mut entries = Vec::new();
+        let (mut entries, before) = (Vec::new(), fs::metadata(folder)?.ino());
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -42,10 +43,14 @@ pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>>
             let kind = entry.file_type()?;
             entries.push(Entry { name, is_folder: kind.is_dir() || kind.is_symlink() && entry.path().is_dir() });
         }
+        // A folder that was swapped out meanwhile may have been emptied under us.
+        if fs::metadata(folder)?.ino() != before {
+            return Err(crate::scan::changed());
+        }
         entries.sort_unstable();
         Ok(entries)
     };
-    list().map_err(|error| error.in_file(folder.display()))
+    list().or_else(|_| list()).map_err(|error| error.in_file(folder.display()))
 }
 
 fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {

@@ -33,17 +33,19 @@ pub(crate) type Stream<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 pub(crate) struct Workers {
     pool: Arc<rayon::ThreadPool>,
     memory: usize,
+    /// Whether its pipelines keep to one thread each, because others keep the rest busy.
+    serial: bool,
 }
 
 impl Workers {
     pub(crate) fn start(context: &Context) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(context.threads.get()).stack_size(STACK_SIZE).build();
         let pool = pool.map_err(|why| Error::usage(format!("cannot start threads: {why}"), "lower --threads"))?;
-        Ok(Self { pool: Arc::new(pool), memory: context.memory() })
+        Ok(Self { pool: Arc::new(pool), memory: context.memory(), serial: false })
     }
 
     pub(crate) fn threads(&self) -> usize {
-        self.pool.current_num_threads()
+        if self.serial { 1 } else { self.pool.current_num_threads() }
     }
 
     pub(crate) fn memory(&self) -> usize {

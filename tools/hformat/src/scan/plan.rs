@@ -71,6 +71,14 @@ fn projection(columns: &Schema, names: Option<&[String]>) -> Result<Vec<usize>> 
     }
 }
 
+/// Names such as `_col0` stand for positions in a table that only a DDL can give.
+fn unify_files(left: &Schema, right: &Schema) -> Result<Schema> {
+    if left.has_made_up_names() != right.has_made_up_names() && !left.is_empty() && !right.is_empty() {
+        return Err(Error::schema("some files name their columns, and others only number them", "pass --ddl"));
+    }
+    unify(left, right)
+}
+
 impl Plan {
     /// A plan that knows its files but not yet its columns, and the columns of some file if pruning needed them.
     pub(crate) fn listed(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<(Self, Option<Schema>)> {
@@ -135,7 +143,7 @@ impl Plan {
                 let open = open?;
                 let (found, first) = (open.reader.schema(), &self.files[0].name);
                 columns = Some(match columns {
-                    Some(so_far) => unify(&so_far, found).map_err(|error| {
+                    Some(so_far) => unify_files(&so_far, found).map_err(|error| {
                         let remedy = format!(
                             "pass --ddl to say how to read both\n  from {first} on: {so_far}\n  this file: {found}"
                         );

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use hformat_core::{Error, Result, Split};
 
 use super::{Plan, file::FileScan};
-use crate::pipeline::{Job, Origin, Rows, Stream, batch_weight};
+use crate::pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight};
 
 /// A file below this size is not worth splitting: it is opened on a worker, along with its small neighbours.
 const SMALL_FILE: u64 = 512 << 10;
@@ -108,18 +108,19 @@ impl Plan {
         transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Stream<Rows> {
         self.context.progress.expect(self.input_summary().input_bytes);
-        self.map_files((0..self.files.len()).collect(), transform)
+        self.map_files(&self.workers, (0..self.files.len()).collect(), transform)
     }
 
     /// The same for some of the files. The caller tells the progress what to expect.
     pub(crate) fn map_files(
         self: &Arc<Self>,
+        workers: &Workers,
         files: Arc<[usize]>,
         transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Stream<Rows> {
         let decoder = Decoder { plan: self.clone(), files: files.clone(), transform: Arc::new(transform) };
         let jobs = self.runs(&files).into_iter().flat_map(move |files| decoder.clone().jobs(files));
-        let decoded = self.workers.ordered(8, Box::new(jobs));
+        let decoded = workers.ordered(8, Box::new(jobs));
         Box::new(Locator {
             plan: self.clone(),
             files,

@@ -34,6 +34,8 @@ const SMALLEST_STRIPE: u64 = 12 << 20;
 const SMALLEST_STRIPE_OF_SMALL_FILES: u64 = 3 << 20;
 const SMALL_INPUT: u64 = 1 << 30;
 const MOST_OPEN: u64 = 100;
+/// The same for each of several units that are written at once.
+const MOST_OPEN_IN_COMPANY: u64 = 12;
 
 pub(super) struct Files {
     shape: Arc<Shape>,
@@ -41,6 +43,8 @@ pub(super) struct Files {
     /// The output's staged folder.
     staged: PathBuf,
     scratch: PathBuf,
+    /// Whether this is the job's only unit.
+    alone: bool,
     /// The output, if files are added to those it has.
     appending_to: Option<PathBuf>,
     /// How many files each bucket of each folder has.
@@ -48,8 +52,14 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(job: &TableWrite<'_>, transaction: &Transaction<'_>, fixed: Option<PathBuf>) -> Self {
+    pub(super) fn new(
+        job: &TableWrite<'_>,
+        transaction: &Transaction<'_>,
+        fixed: Option<PathBuf>,
+        alone: bool,
+    ) -> Self {
         Self {
+            alone,
             shape: job.shape.clone(),
             router: Arc::new(Router::new(&job.shape, &job.folders, fixed)),
             staged: transaction.staged(job.base),
@@ -80,10 +90,15 @@ impl Files {
     fn share_memory(&self, plan: &Plan, lanes: usize, input_bytes: u64) -> (usize, WriteOptions) {
         let (mut options, memory) =
             (self.shape.options.clone(), plan.context.memory.map_or(STRIPE_MEMORY, |it| it as u64 / 3));
+        let memory = if self.alone { memory } else { memory / 2 };
         let property = STRIPE_PROPERTIES.iter().find(|(format, _)| *format == self.shape.format.name());
         let declared = property.and_then(|(_, key)| options.stripe_size.or(options.properties.parsed(key).ok()?));
         let smallest = if input_bytes <= SMALL_INPUT { SMALLEST_STRIPE_OF_SMALL_FILES } else { SMALLEST_STRIPE };
-        let most = (memory / declared.unwrap_or(smallest).max(smallest)).min(MOST_OPEN) as usize;
+        let most = (memory / declared.unwrap_or(smallest).max(smallest)).min(if self.alone {
+            MOST_OPEN
+        } else {
+            MOST_OPEN_IN_COMPANY
+        }) as usize;
         if lanes > most || !self.shape.sort_by.is_empty() {
             return (0, options);
         }
@@ -97,7 +112,7 @@ impl Files {
 
     fn write_lanes(self: &Arc<Self>, workers: &Workers, plan: &Arc<Plan>, files: Arc<[usize]>) -> Result<u64> {
         let input_bytes = files.iter().map(|&index| plan.files[index].size).sum();
-        let (lanes, tagged) = count_first_lanes(self.router.tagged(plan, files))?;
+        let (lanes, tagged) = count_first_lanes(self.router.tagged(workers, plan, files))?;
         let (most_open, options) = self.share_memory(plan, lanes, input_bytes);
         let keys = [&[SortKey { column: LANE.to_owned(), descending: false }], &self.shape.sort_by[..]].concat();
         let sorter = Sorter::new(workers, &self.router.tagged_schema, &keys, self.scratch.clone())?;
@@ -118,7 +133,7 @@ impl Files {
         bucket: u32,
     ) -> Result<u64> {
         let (shape, stored) = (self.shape.clone(), (0..self.shape.columns.len()).collect::<Vec<_>>());
-        let mut rows = plan.map_files(files, move |batch| Ok(shape.adapt(&batch)?.project(&stored)?));
+        let mut rows = plan.map_files(workers, files, move |batch| Ok(shape.adapt(&batch)?.project(&stored)?));
         if !self.shape.sort_by.is_empty() {
             rows = Sorter::new(workers, &self.shape.columns, &self.shape.sort_by, self.scratch.clone())?.sorted(rows);
         }

@@ -92,7 +92,7 @@ impl<'a> TableWrite<'a> {
         let mut written = BTreeSet::new();
         for unit in job.units()? {
             let router = Arc::new(Router::new(&job.shape, &job.folders, unit.folder.clone()));
-            let mut rows = router.tagged(job.plan, unit.files());
+            let mut rows = router.tagged(&job.plan.workers, job.plan, unit.files());
             let has_rows = unit.folder.is_some() && (unit.always || rows.next().transpose()?.is_some());
             if unit.folder.is_none() {
                 rows.try_for_each(|rows| rows.map(drop))?;
@@ -152,8 +152,8 @@ impl<'a> TableWrite<'a> {
             left.iter().map(|it| it.files().iter().map(|&it| self.plan.files[it].size).sum()).collect();
         self.plan.context.progress.expect(sizes.iter().sum());
         let staged = self.plan.workers.drive(left, sizes.into_iter().max().unwrap_or(0), |workers, unit| {
-            let files = Arc::new(Files::new(self, transaction, unit.folder.clone()));
-            let rows = files.write(workers, self.plan, &unit)?;
+            let files = Arc::new(Files::new(self, transaction, unit.folder.clone(), !resumable));
+            let rows = workers.pipeline(|| files.write(workers, self.plan, &unit))?;
             if resumable && !files.folders().is_empty() {
                 self.record(&unit, rows, transaction)?;
             }

@@ -21,7 +21,7 @@ use super::{
     shape::{Level, Shape},
 };
 use crate::{
-    pipeline::{Rows, Stream},
+    pipeline::{Rows, Stream, Workers},
     scan::Plan,
 };
 
@@ -181,8 +181,8 @@ impl Router {
     }
 
     /// The rows of some of the plan's files, as the table's columns followed by the lane.
-    pub(super) fn tagged(self: &Arc<Self>, plan: &Arc<Plan>, files: Arc<[usize]>) -> Stream<Rows> {
+    pub(super) fn tagged(self: &Arc<Self>, workers: &Workers, plan: &Arc<Plan>, files: Arc<[usize]>) -> Stream<Rows> {
         let router = self.clone();
-        plan.map_files(files, move |batch| router.tag(&batch))
+        plan.map_files(workers, files, move |batch| router.tag(&batch))
     }
 }
