@@ -49,7 +49,7 @@ fn runs_killed_at_random_beside_a_writer_lose_and_repeat_nothing() {
                 while running.load(Ordering::SeqCst) {
                     add(&at, next);
                     next += 1;
-                    thread::sleep(Duration::from_micros(500));
+                    thread::sleep(span / 16);
                 }
             });
             thread::sleep(deadline.saturating_duration_since(Instant::now()));
