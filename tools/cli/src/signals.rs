@@ -31,7 +31,7 @@ extern "C" fn lost_page(signal: libc::c_int, info: *mut libc::siginfo_t, context
         let page = (*info).si_addr().map_addr(|address| address & !(size - 1));
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         if libc::mmap(page, size, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED {
-            libc::_exit(crate::FAILED.into());
+            libc::_exit(crate::Exit::Failed as _);
         }
     }
 }

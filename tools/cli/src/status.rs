@@ -62,17 +62,21 @@ impl Status {
 
     /// Says what the job changed or assumed.
     pub fn warn(&self) {
-        for note in self.context.report.notes() {
-            say(&format!("note: {note}"));
-        }
-        for Finding { column, fate, count: number } in self.context.report.findings() {
-            let (place, unit) =
-                if column.is_empty() { (column, "rows") } else { (format!("column `{column}`: "), "values") };
-            say(&format!("warning: {place}{unit} that {fate}: {}", count(number)));
-        }
+        warnings(&self.context).iter().for_each(|line| say(line));
     }
 
     pub fn fail(&self, error: &Error) {
         say(&format!("error: {error}"));
     }
+}
+
+/// What the jobs of a context changed or assumed, a line each.
+pub fn warnings(context: &Context) -> Vec<String> {
+    let finding = |Finding { column, fate, count: number }| {
+        let (place, unit) =
+            if column.is_empty() { (column, "rows") } else { (format!("column `{column}`: "), "values") };
+        format!("warning: {place}{unit} that {fate}: {}", count(number))
+    };
+    let notes = context.report.notes().into_iter().map(|note| format!("note: {note}"));
+    notes.chain(context.report.findings().into_iter().map(finding)).collect()
 }

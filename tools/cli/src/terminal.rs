@@ -1,21 +1,20 @@
 //! Text for people: safe to print, and lined up.
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::io::{self, Write};
 
 use bytesize::ByteSize;
 use hformat::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::Exit;
+
 /// The width that reports keep to.
 pub const WIDTH: usize = 80;
 
 /// Writes to standard output. Unlike `print!`, it survives a closed pipe.
-pub fn print(text: &str) -> Result<ExitCode> {
+pub fn print(text: &str) -> Result<Exit> {
     io::stdout().write_all(text.as_bytes())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Exit::Done)
 }
 
 /// Text that cannot move the cursor, change colours or reverse the line.

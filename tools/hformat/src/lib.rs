@@ -30,3 +30,7 @@ pub use pipeline::guarded;
 pub use scan::{Reading, Scan};
 pub use survey::{Contents, SIZE_CLASSES, Survey};
 pub use write::Destination;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct ManualExamples;

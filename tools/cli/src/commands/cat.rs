@@ -1,7 +1,6 @@
 use std::{
     io::{self, Write},
     path::PathBuf,
-    process::ExitCode,
 };
 
 use arrow_array::RecordBatch;
@@ -13,6 +12,7 @@ use hformat::{
 use unicode_width::UnicodeWidthStr;
 
 use crate::{
+    Exit,
     options::{Purpose, ReadingArgs},
     terminal::{Grid, escaped, print},
 };
@@ -50,7 +50,7 @@ pub struct Cat {
 }
 
 impl Cat {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub fn run(self, context: &Context) -> Result<Exit> {
         let scan = context.scan(&self.inputs, &Reading { limit: self.limit, ..self.reading.build(Purpose::Show)? })?;
         let format = match self.format {
             Format::Table => return print_table(&scan),
@@ -59,7 +59,7 @@ impl Cat {
             Format::Tsv => "tsv",
         };
         scan.write_to(Box::new(io::stdout()), &Writing { format: Some(format.to_owned()), ..Writing::default() })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(Exit::Done)
     }
 }
 
@@ -104,7 +104,7 @@ fn write_rows(out: &mut Vec<u8>, grid: &Grid, printers: &[Printer<'_>], rows: us
     }
 }
 
-fn print_table(scan: &Scan) -> Result<ExitCode> {
+fn print_table(scan: &Scan) -> Result<Exit> {
     let (schema, mut batches) = (scan.schema(), scan.batches());
     let (mut first, mut measured) = (Vec::new(), vec![schema.iter().map(|field| escaped(&field.name)).collect()]);
     while measured.len() <= MEASURED_ROWS
@@ -126,5 +126,5 @@ fn print_table(scan: &Scan) -> Result<ExitCode> {
         write_rows(&mut text, &grid, &printers(schema, &batch), batch.num_rows());
         io::stdout().write_all(&text)?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(Exit::Done)
 }

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
 use clap::Args;
@@ -6,6 +6,7 @@ use hformat::{Concatenated, Concatenation, Context, Result, Tally};
 use serde_json::{Value as Json, json};
 
 use crate::{
+    Exit,
     options::{key_value, read_ddl},
     signals,
     status::Status,
@@ -93,8 +94,19 @@ fn render(reports: &[Concatenated]) -> String {
     if out.is_empty() { out } else { format!("{}\n", out.trim_start()) }
 }
 
+fn totals(reports: &[Concatenated]) -> (Tally, Tally) {
+    (reports.iter().map(|it| it.before).sum(), reports.iter().map(|it| it.after).sum())
+}
+
+fn report_json(reports: &[Concatenated], dry_run: bool) -> Json {
+    let (before, after) = totals(reports);
+    let mut described = tallies(before, after);
+    (described["dry_run"], described["partitions"]) = (dry_run.into(), reports.iter().map(partition_json).collect());
+    described
+}
+
 impl Concatenate {
-    pub fn run(self, context: &Context, status: &Status) -> Result<ExitCode> {
+    fn merge(self, context: &Context) -> Result<Vec<Concatenated>> {
         let options = Concatenation {
             table: self.ddl.as_deref().map(read_ddl).transpose()?,
             properties: self.property.into_iter().collect(),
@@ -106,23 +118,29 @@ impl Concatenate {
             output: self.output,
             dry_run: self.dry_run,
         };
+        context.concatenate(&self.table, &options)
+    }
+
+    pub fn call(self, context: &Context) -> Result<Json> {
+        let dry_run = self.dry_run;
+        Ok(report_json(&self.merge(context)?, dry_run))
+    }
+
+    pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
         signals::protect_staged_output();
-        let reports = status.with_progress(|| context.concatenate(&self.table, &options))?;
-        let (before, after): (Tally, Tally) =
-            (reports.iter().map(|it| it.before).sum(), reports.iter().map(|it| it.after).sum());
-        if self.json {
-            let mut described = tallies(before, after);
-            (described["dry_run"], described["partitions"]) =
-                (self.dry_run.into(), reports.iter().map(partition_json).collect());
-            return print(&format!("{described:#}\n"));
+        let (json, dry_run) = (self.json, self.dry_run);
+        let reports = status.with_progress(|| self.merge(context))?;
+        if json {
+            return print(&format!("{:#}\n", report_json(&reports, dry_run)));
         }
+        let (before, after) = totals(&reports);
         let [old, new] = [before, after].map(|it| format!("{} ({})", counted(it.files, "file"), size(it.bytes)));
-        let outcome = match (before == after, self.dry_run) {
+        let outcome = match (before == after, dry_run) {
             (true, _) => format!("nothing to merge among {old}"),
             (_, true) => format!("would merge {old} into {new}"),
             _ => format!("merged {old} into {new}"),
         };
-        if self.dry_run {
+        if dry_run {
             return print(&format!("{}{outcome}\n", render(&reports)));
         }
         print(&render(&reports)).inspect(|_| status.summary(&outcome))

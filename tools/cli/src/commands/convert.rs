@@ -1,9 +1,12 @@
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{io, path::PathBuf};
 
+use arrow_array::RecordBatchReader;
 use clap::Args;
-use hformat::{Context, Destination, Existing, Result, Writing};
+use hformat::{Context, Destination, Existing, Reading, Result, Writing};
+use serde_json::{Value as Json, json};
 
 use crate::{
+    Exit,
     options::{Purpose, ReadingArgs, WritingArgs},
     signals,
     status::Status,
@@ -47,18 +50,37 @@ fn describe(destination: &Destination, existing: Existing) -> String {
 }
 
 impl Convert {
-    pub fn run(self, context: &Context, status: &Status) -> Result<ExitCode> {
+    /// Its inputs, output and options.
+    pub fn into_parts(self) -> Result<(Vec<PathBuf>, PathBuf, Reading, Writing)> {
         let writing = Writing { resume: self.resume, ..self.writing.build()? };
-        let scan = context.scan(&self.inputs, &self.reading.build(Purpose::Keep)?)?;
-        if self.dry_run {
-            let destinations = status.with_progress(|| scan.destinations(&self.output, &writing))?;
+        Ok((self.inputs, self.output, self.reading.build(Purpose::Keep)?, writing))
+    }
+
+    pub fn call(self, context: &Context, rows: Option<Box<dyn RecordBatchReader + Send>>) -> Result<Json> {
+        let (dry_run, (inputs, output, reading, writing)) = (self.dry_run, self.into_parts()?);
+        let scan = rows.map_or_else(|| context.scan(&inputs, &reading), |rows| context.scan_arrow(rows, &reading))?;
+        if dry_run {
+            let destination = |it: Destination| json!({"path": it.path.to_string_lossy(), "exists": it.exists, "replaced_files": it.replaced_files});
+            return Ok(
+                json!({"destinations": Vec::from_iter(scan.destinations(output, &writing)?.into_iter().map(destination))}),
+            );
+        }
+        let summary = scan.convert(output, &writing)?;
+        Ok(json!({"rows": summary.rows, "files": summary.output_files, "bytes": summary.output_bytes}))
+    }
+
+    pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
+        let (dry_run, (inputs, output, reading, writing)) = (self.dry_run, self.into_parts()?);
+        let scan = context.scan(&inputs, &reading)?;
+        if dry_run {
+            let destinations = status.with_progress(|| scan.destinations(&output, &writing))?;
             return print(&destinations.iter().map(|it| describe(it, writing.existing)).collect::<String>());
         }
-        let summary = if self.output.as_os_str() == "-" {
+        let summary = if output.as_os_str() == "-" {
             scan.write_to(Box::new(io::stdout()), &writing)?
         } else {
             signals::protect_staged_output();
-            status.with_progress(|| scan.convert(&self.output, &writing))?
+            status.with_progress(|| scan.convert(&output, &writing))?
         };
         status.summary(&format!(
             "converted {} from {} ({}) to {} ({})",
@@ -68,6 +90,6 @@ impl Convert {
             counted(summary.output_files, "file"),
             size(summary.output_bytes),
         ));
-        Ok(ExitCode::SUCCESS)
+        Ok(Exit::Done)
     }
 }

@@ -1,15 +1,15 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::Args;
 use hformat::{Comparison, Context, Difference, Reading, Result, TableDef};
 
 use crate::{
+    Exit,
     options::{Purpose, ReadingArgs, read_ddl},
     status::Status,
     terminal::{count, counted, cut, escaped, print},
 };
 
-const DIFFERENT: u8 = 1;
 const LONGEST_VALUE: usize = 300;
 
 /// Say whether two inputs, in any formats, hold the same rows
@@ -64,7 +64,7 @@ fn conclusion(outcome: &Comparison) -> String {
 }
 
 impl Diff {
-    pub fn run(self, context: &Context, status: &Status) -> Result<ExitCode> {
+    pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
         let left = self.reading.build(Purpose::Keep)?;
         let mut right = Reading { format: None, ..left.clone() };
         if let Some(path) = &self.right_ddl {
@@ -77,6 +77,6 @@ impl Diff {
         let outcome = status.with_progress(|| left.diff(&right, !self.unordered))?;
         // The status must tell the truth even if nobody is reading.
         _ = print(&(outcome.differences.iter().map(describe).collect::<String>() + &conclusion(&outcome)));
-        Ok(if outcome.is_equal() { ExitCode::SUCCESS } else { ExitCode::from(DIFFERENT) })
+        Ok(if outcome.is_equal() { Exit::Done } else { Exit::Failed })
     }
 }

@@ -1,10 +1,11 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use hformat::{Context, Result, SortKey};
 use serde_json::json;
 
 use crate::{
+    Exit,
     options::{BucketArgs, Purpose, ReadingArgs, sort_key},
     terminal::print,
 };
@@ -39,7 +40,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub fn run(self, context: &Context) -> Result<Exit> {
         let scan = context.scan(&[&self.input], &self.reading.build(Purpose::Show)?)?;
         let text = match self.notation {
             Notation::Hive if self.input.is_dir() => {

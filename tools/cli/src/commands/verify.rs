@@ -1,9 +1,10 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::Args;
 use hformat::{Context, Error, Reading, Result};
 
 use crate::{
+    Exit,
     options::{Purpose, ReadingArgs},
     status::Status,
     terminal::{counted, escaped, print, size},
@@ -26,7 +27,7 @@ pub struct Verify {
 }
 
 impl Verify {
-    pub fn run(self, context: &Context, status: &Status) -> Result<ExitCode> {
+    pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
         // No zone can make a file damaged.
         let reading = Reading { assume_utc: true, ..self.reading.build(Purpose::Keep)? };
         let scan = context.scan(&[&self.input], &reading)?;
@@ -42,6 +43,6 @@ impl Verify {
         }
         let (rows, files) = (counted(summary.rows, "row"), counted(summary.input_files, "file"));
         status.summary(&format!("verified {rows} in {files} ({})", size(summary.input_bytes)));
-        Ok(ExitCode::SUCCESS)
+        Ok(Exit::Done)
     }
 }

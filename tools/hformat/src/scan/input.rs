@@ -57,6 +57,12 @@ impl InputFile {
         }
     }
 
+    /// An input whose format finds its rows elsewhere.
+    pub(super) fn stand_in(name: &str) -> Self {
+        let place = Place::Spooled(MemorySource::new(name, Vec::new()));
+        Self { name: name.into(), size: 0, partition: 0, bucket: None, place }
+    }
+
     /// When it was last written to, unless it is a pipe.
     pub(crate) fn modified(&self) -> Option<SystemTime> {
         if let Place::Disk { modified, .. } = self.place { modified } else { None }

@@ -1,5 +1,6 @@
 //! Reads files and folders as one table.
 
+mod arrow;
 mod buckets;
 mod file;
 mod input;

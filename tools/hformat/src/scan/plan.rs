@@ -108,20 +108,25 @@ impl Plan {
     }
 
     pub(super) fn new(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<Self> {
-        let (mut plan, example) = Self::listed(context, inputs, reading)?;
-        if plan.stored.is_empty() {
-            plan.take_columns_from_files()?;
+        let (plan, example) = Self::listed(context, inputs, reading)?;
+        plan.settled(example)
+    }
+
+    /// Decides the columns and the filter, once the files are listed.
+    pub(super) fn settled(mut self, example: Option<Schema>) -> Result<Self> {
+        if self.stored.is_empty() {
+            self.take_columns_from_files()?;
             // The partitions that are left may hold no file, or none with a column that the filter names.
-            let lacks = |text: &String| Predicate::parse(text, &plan.with_partition_columns(&plan.stored)).is_err();
-            if let Some(example) = example.filter(|_| plan.files.is_empty() || reading.filter.iter().any(lacks)) {
-                plan.stored = unify(&plan.stored, &example)?;
+            let lacks = |text: &String| Predicate::parse(text, &self.with_partition_columns(&self.stored)).is_err();
+            if let Some(example) = example.filter(|_| self.files.is_empty() || self.reading.filter.iter().any(lacks)) {
+                self.stored = unify(&self.stored, &example)?;
             }
         }
-        plan.places = plan.own_columns(&plan.stored);
-        plan.table.columns = plan.stored.project(&plan.places);
-        plan.select()?;
-        plan.prune_buckets()?;
-        Ok(plan)
+        self.places = self.own_columns(&self.stored);
+        self.table.columns = self.stored.project(&self.places);
+        self.select()?;
+        self.prune_buckets()?;
+        Ok(self)
     }
 
     fn own_columns(&self, stored: &Schema) -> Vec<usize> {

@@ -3,12 +3,14 @@ mod json;
 mod ranges;
 mod table;
 
-use std::{collections::HashSet, path::PathBuf, process::ExitCode};
+use std::{collections::HashSet, path::PathBuf};
 
 use clap::Args;
 use hformat::{Concatenation, Context, Inspection, Result, Scan};
+use serde_json::{Value as Json, json};
 
 use crate::{
+    Exit,
     options::{Purpose, ReadingArgs},
     terminal::print,
 };
@@ -58,8 +60,34 @@ impl Totals {
     }
 }
 
+pub enum Report {
+    Table(Box<table::TableView>),
+    File(Box<Inspection>, file::View),
+    Empty,
+}
+
+impl Report {
+    pub fn json(&self) -> Json {
+        match self {
+            Self::Table(view) => view.json(),
+            Self::File(file, view) => json::file(file, view.filtered),
+            Self::Empty => json!({"format": null, "rows": 0, "stripes": []}),
+        }
+    }
+}
+
 impl Inspect {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (json, all) = (self.json, self.all);
+        print(&match self.report(context)? {
+            report if json => format!("{:#}\n", report.json()),
+            Report::Table(view) => view.render(all),
+            Report::File(file, view) => view.render(&file),
+            Report::Empty => "empty: no bytes, and so no rows\n".to_owned(),
+        })
+    }
+
+    pub fn report(self, context: &Context) -> Result<Report> {
         let reading = self.reading.build(Purpose::Show)?;
         if self.input.is_dir() {
             let survey = context.survey(&self.input, &reading)?;
@@ -71,8 +99,7 @@ impl Inspect {
             let mut merged = context.concatenate(&self.input, &plan)?;
             let surveyed: HashSet<_> = survey.partitions.iter().map(|(path, _)| path).collect();
             merged.retain(|it| surveyed.contains(&self.input.join(&it.partition)));
-            let view = table::TableView { folder: &self.input, survey, merged, declared };
-            return print(&if self.json { format!("{:#}\n", view.json()) } else { view.render(self.all) });
+            return Ok(Report::Table(Box::new(table::TableView { folder: self.input, survey, merged, declared })));
         }
         let scan: Scan = context.scan(&[&self.input], &reading)?;
         let named = reading.columns.is_some().then(|| scan.schema().iter().map(|field| field.name.clone()).collect());
@@ -81,16 +108,7 @@ impl Inspect {
             filtered: reading.filter.is_some(),
             all: self.all,
         };
-        if scan.inspect().len() == 0 {
-            return print(if self.json {
-                "{\"format\": null, \"rows\": 0, \"stripes\": []}\n"
-            } else {
-                "empty: no bytes, and so no rows\n"
-            });
-        }
-        for file in scan.inspect() {
-            print(&if self.json { format!("{:#}\n", json::file(&file?, view.filtered)) } else { view.render(&file?) })?;
-        }
-        Ok(ExitCode::SUCCESS)
+        let file = scan.inspect().next().transpose()?;
+        Ok(file.map_or(Report::Empty, |file| Report::File(Box::new(file), view)))
     }
 }

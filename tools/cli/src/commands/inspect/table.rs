@@ -1,6 +1,6 @@
 //! A table's folder, for people and for scripts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use hformat::{Concatenated, Contents, SIZE_CLASSES, Survey, Tally};
@@ -12,8 +12,8 @@ use crate::terminal::{bar, count, counted, escaped, size, write_table};
 const SHOWN_PARTITIONS: usize = 20;
 const BAR_WIDTH: usize = 30;
 
-pub struct TableView<'a> {
-    pub folder: &'a Path,
+pub struct TableView {
+    pub folder: PathBuf,
     pub survey: Survey,
     /// What a dry run of `concatenate` gives.
     pub merged: Vec<Concatenated>,
@@ -34,9 +34,9 @@ fn cells(name: String, Contents { tally, rows }: Contents) -> Vec<String> {
     vec![name, count(tally.files), size(tally.bytes), rows.map(count).unwrap_or_default()]
 }
 
-impl TableView<'_> {
+impl TableView {
     fn name(&self, partition: &Path) -> String {
-        partition.strip_prefix(self.folder).unwrap_or(partition).to_string_lossy().into_owned()
+        partition.strip_prefix(&self.folder).unwrap_or(partition).to_string_lossy().into_owned()
     }
 
     /// The number of files that concatenating would leave.
