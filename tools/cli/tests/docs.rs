@@ -28,13 +28,15 @@ fn replay(transcript: &str) -> String {
     let binaries = Path::new(env!("CARGO_BIN_EXE_hformat")).parent().unwrap();
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("exec 2>&1\n{script}")]).current_dir(&folder);
-    shell.env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
+    shell.env("COLUMNS", "100").env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
     String::from_utf8(shell.output().unwrap().stdout).unwrap()
 }
 
 #[test]
 fn the_examples_print_what_they_show() {
-    for page in ["README.md", "docs/migrating.md", "docs/filters.md", "docs/values.md"] {
+    let pages =
+        ["commands", "concatenate", "filters", "migrating", "tables", "values"].map(|name| format!("docs/{name}.md"));
+    for page in pages.iter().map(String::as_str).chain(["README.md"]) {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let shown: String = text.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         let printed = replay(&shown);
