@@ -120,3 +120,22 @@ fn inspect_stays_within_a_screen_and_its_json_has_everything() {
     assert_eq!((&described["format"], &described["stripes"][0]["columns"][999]), (&json!("orc"), &last));
     assert_eq!(described["skipping"], json!({"stripes": 1, "stripes_read": 1, "row_groups": 3, "row_groups_read": 1}));
 }
+
+#[test]
+fn verify_names_every_damaged_file_of_a_table() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.csv"), "id,k\n1,a\n2,b\n3,c\n").unwrap();
+    printed(folder.path(), "convert a.csv t --to orc --partition-by k");
+    for partition in ["a", "c"] {
+        fs::File::options()
+            .write(true)
+            .open(folder.path().join(format!("t/k={partition}/000000_0")))
+            .unwrap()
+            .set_len(40)
+            .unwrap();
+    }
+    let output = run(folder.path(), "verify t");
+    let said = String::from_utf8(output.stderr).unwrap();
+    let named: Vec<_> = said.lines().map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!((output.status.code(), &named[..]), (Some(1), &["error: t/k=a/000000_0", "error: t/k=c/000000_0"][..]));
+}

@@ -126,6 +126,18 @@ pub fn quote_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+/// The name that `text` holds up to its closing backtick, and what follows that. It undoes [`quote_name`].
+pub fn unquote_name(mut text: &str) -> Option<(String, &str)> {
+    let mut name = String::new();
+    loop {
+        let (part, rest) = text.split_once('`')?;
+        name.push_str(part);
+        let Some(rest) = rest.strip_prefix('`') else { return Some((name, rest)) };
+        name.push('`');
+        text = rest;
+    }
+}
+
 /// A column, or a member of a struct. Any of them may be NULL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Field {

@@ -91,15 +91,9 @@ impl<'a> Parser<'a> {
             let name = self.word_of(|c| !c.is_whitespace() && !":,<>()`'\"".contains(c));
             return if name.is_empty() { Err(self.expected("a name")) } else { Ok(name.to_owned()) };
         }
-        let mut name = String::new();
-        loop {
-            let (part, rest) = self.rest.split_once('`').ok_or_else(|| self.expected("a closing backtick"))?;
-            name.push_str(part);
-            self.rest = rest;
-            let Some(rest) = rest.strip_prefix('`') else { return Ok(name) };
-            name.push('`');
-            self.rest = rest;
-        }
+        let (name, rest) = super::unquote_name(self.rest).ok_or_else(|| self.expected("a closing backtick"))?;
+        self.rest = rest;
+        Ok(name)
     }
 
     fn skip_comment_clause(&mut self) -> Result<()> {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hformat::{Context, Error, Reading, Result};
+use hformat::{Context, Error, ErrorKind, Reading, Result};
 
 use crate::{
     Exit,
@@ -10,7 +10,7 @@ use crate::{
     terminal::{counted, escaped, print, size},
 };
 
-/// Decode every value, and fail if anything is damaged
+/// Decode every value, and name each file that is damaged
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -30,8 +30,16 @@ impl Verify {
     pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
         // No zone can make a file damaged.
         let reading = Reading { assume_utc: true, ..self.reading.build(Purpose::Keep)? };
-        let scan = context.scan(&[&self.input], &reading)?;
-        let summary = status.with_progress(|| scan.verify())?;
+        let verify = || context.scan(&[&self.input], &reading).and_then(|scan| Ok((scan.verify()?, scan)));
+        let (summary, scan) = match status.with_progress(verify) {
+            Err(first) if self.input.is_dir() && first.kind() != ErrorKind::Usage => {
+                let damaged = context.damaged_files(&self.input, &reading)?;
+                let others = damaged.iter().filter(|error| error.file() != first.file());
+                std::iter::once(&first).chain(others).for_each(|error| status.fail(error));
+                return Ok(Exit::Failed);
+            }
+            outcome => outcome?,
+        };
         let false_claims = if self.statistics { scan.verify_statistics()? } else { Vec::new() };
         if let Some(first) = false_claims.first() {
             _ = print(&false_claims.iter().map(|claim| escaped(&claim.to_string()) + "\n").collect::<String>());

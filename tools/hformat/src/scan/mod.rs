@@ -14,7 +14,7 @@ use std::{path::Path, sync::Arc};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
 use hformat_core::{
-    BadValues, Properties, Result, Schema, WriteOptions,
+    BadValues, Error, Properties, Result, Schema, WriteOptions,
     plain::Exporter,
     time::{Calendar, Zone},
 };
@@ -65,6 +65,18 @@ impl Context {
     pub fn scan(&self, inputs: &[impl AsRef<Path>], reading: &Reading) -> Result<Scan> {
         let inputs: Vec<&Path> = inputs.iter().map(AsRef::as_ref).collect();
         Ok(Scan(Arc::new(Plan::new(self, &inputs, reading)?)))
+    }
+
+    /// Verifies each file of a table on its own, and gives the first error of every one that has any.
+    pub fn damaged_files(&self, table: impl AsRef<Path>, reading: &Reading) -> Result<Vec<Error>> {
+        let whole = Reading { columns: None, filter: None, sample: None, ..reading.clone() };
+        let verify = |file: &Arc<InputFile>| {
+            self.progress.check()?;
+            Ok(self.scan(&[&*file.name], &whole).and_then(|scan| scan.verify()).err())
+        };
+        let outcomes =
+            Plan::listed(self, &[table.as_ref()], reading)?.0.files.iter().map(verify).collect::<Result<Vec<_>>>()?;
+        Ok(outcomes.into_iter().flatten().collect())
     }
 }
 

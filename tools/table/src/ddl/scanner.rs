@@ -154,15 +154,9 @@ impl<'a> Scanner<'a> {
             let word = self.word();
             return if word.is_empty() { Err(self.expected("a name")) } else { Ok(word.to_owned()) };
         }
-        let mut name = String::new();
-        loop {
-            let (part, rest) = self.rest.split_once('`').ok_or_else(|| self.expected("a closing backtick"))?;
-            name.push_str(part);
-            self.rest = rest;
-            let Some(rest) = rest.strip_prefix('`') else { return Ok(name) };
-            name.push('`');
-            self.rest = rest;
-        }
+        let (name, rest) = hformat_core::unquote_name(self.rest).ok_or_else(|| self.expected("a closing backtick"))?;
+        self.rest = rest;
+        Ok(name)
     }
 
     pub(super) fn at_string(&mut self) -> bool {
