@@ -78,7 +78,7 @@ fn map_each<T: Send, U: Send>(
 ) -> Result<Vec<U>> {
     if worthwhile && rayon::current_thread_index().is_some() {
         // Collecting in two steps reports the first failure in order, not in time.
-        items.into_par_iter().map(map).collect::<Vec<_>>().into_iter().collect()
+        items.into_par_iter().with_max_len(1).map(map).collect::<Vec<_>>().into_iter().collect()
     } else {
         items.into_iter().map(map).collect()
     }

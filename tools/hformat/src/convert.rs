@@ -18,7 +18,7 @@ use hformat_table::{Bucketing, SortKey, TableDef};
 use crate::{
     Destination, Scan,
     commit::{StagedFile, name_of, resolve_output},
-    pipeline::{Rows, Stream, encode},
+    pipeline::{Rows, Stream, encode, encode_promptly},
     sort::Sorter,
     write::TableWrite,
 };
@@ -172,20 +172,28 @@ impl Scan {
         Ok((target, self.0.map_rows(adapt)))
     }
 
+    /// A file has a folder for temporary files, and a stream has none.
     fn write(
         &self,
         sink: Sink,
-        scratch: &Path,
+        scratch: Option<&Path>,
         format: &dyn OutputFormat,
         writing: &Writing,
         options: &WriteOptions,
     ) -> Result<Summary> {
         let (schema, mut rows) = self.rows_for(writing, options)?;
         if !writing.sort_by.is_empty() {
-            rows = Sorter::new(&self.0.workers, &schema, &writing.sort_by, scratch.to_owned())?.sorted(rows);
+            rows = Sorter::new(
+                &self.0.workers,
+                &schema,
+                &writing.sort_by,
+                scratch.map_or_else(std::env::temp_dir, Path::to_owned),
+            )?
+            .sorted(rows);
         }
         let bytes = Arc::new(AtomicU64::new(0));
         let output = format.create(Box::new(CountingSink(sink, bytes.clone())), &schema, options)?;
+        let encode = if scratch.is_some() { encode } else { encode_promptly };
         let rows = encode(&self.0.workers, rows, output)?;
         self.0.context.progress.check()?;
         Ok(Summary { rows, output_files: 1, output_bytes: bytes.load(Ordering::Relaxed), ..self.0.input_summary() })
@@ -194,13 +202,7 @@ impl Scan {
     /// Writes the rows to a sink, as one file.
     pub fn write_to(&self, sink: Sink, writing: &Writing) -> Result<Summary> {
         writing.check_one_file()?;
-        self.write(
-            sink,
-            &std::env::temp_dir(),
-            &*writing.format(&self.0.context.registry, "")?,
-            writing,
-            &writing.options(self, "")?,
-        )
+        self.write(sink, None, &*writing.format(&self.0.context.registry, "")?, writing, &writing.options(self, "")?)
     }
 
     /// Whether an output is a table's folder, and not one file.
@@ -228,7 +230,7 @@ impl Scan {
             }
             let (format, options) = self.file_settings(output, writing)?;
             let (staged, sink) = StagedFile::start(target, writing.existing == Existing::Overwrite)?;
-            let summary = self.write(sink, staged.scratch(), &*format, writing, &options)?;
+            let summary = self.write(sink, Some(staged.scratch()), &*format, writing, &options)?;
             staged.publish().map(|()| summary)
         };
         convert().map_err(|error| error.in_file(output.display()))

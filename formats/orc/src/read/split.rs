@@ -260,10 +260,17 @@ impl Decoder {
     ) -> Result<()> {
         let is_last = self.rows.end - self.rows.start <= self.batch_rows;
         let columns = self.cursors.iter_mut().zip(arrays).zip(&self.selection.columns);
-        let missing = columns
+        let mut missing: Vec<_> = columns
             .filter(|((_, array), index)| array.is_none() && wanted(**index))
             .map(|(column, _)| column)
             .collect();
+        if self.spread {
+            // The largest start first, so that the threads end together.
+            let size = |top: usize| {
+                self.data.file.tree[top].ids.clone().map(|id| self.data.stripe.stored_bytes(id)).sum::<u64>()
+            };
+            missing.sort_by_cached_key(|(cursor, _)| std::cmp::Reverse(size(cursor.id)));
+        }
         let read = |(cursor, array): (&mut Cursor, &mut Option<ArrayRef>)| {
             *array = Some(cursor.read(&self.data, rows.clone(), self.batch_rows)?);
             self.next_group.map_or(Ok(()), |group| cursor.check_against_index(&self.data, group))?;

@@ -13,10 +13,15 @@ const COLUMN_WEIGHT: usize = 32 << 10;
 /// Past this, a chunk ends even short of the encoder's row multiple.
 const MOST_WEIGHT: usize = 96 << 20;
 
+/// A stream that somebody is waiting on starts with chunks of this size, which grow with what has been written.
+const PROMPT_WEIGHT: usize = 192 << 10;
+
 /// Batches that wait to make a chunk.
 #[derive(Debug)]
 pub(crate) struct Gatherer {
     row_multiple: usize,
+    /// A size at which chunks are cut even if they could be larger.
+    enough: usize,
     waiting: VecDeque<(Rows, usize)>,
     rows: usize,
     weight: usize,
@@ -30,7 +35,7 @@ pub(crate) struct Gathered {
 
 impl Gatherer {
     pub(crate) fn new(row_multiple: usize) -> Self {
-        Self { row_multiple, waiting: VecDeque::new(), rows: 0, weight: 0 }
+        Self { row_multiple, enough: usize::MAX, waiting: VecDeque::new(), rows: 0, weight: 0 }
     }
 
     pub(crate) fn push(&mut self, rows: Rows) {
@@ -44,7 +49,7 @@ impl Gatherer {
     /// A chunk, if enough is waiting. A batch much larger than a chunk gives several.
     pub(crate) fn take_ready(&mut self) -> Option<Gathered> {
         let columns = self.waiting.front()?.0.batch.num_columns();
-        let target = CHUNK_WEIGHT.max(columns * COLUMN_WEIGHT).min(MOST_WEIGHT / 2);
+        let target = CHUNK_WEIGHT.max(columns * COLUMN_WEIGHT).min(MOST_WEIGHT / 2).min(self.enough);
         if self.weight < target || self.rows < self.row_multiple && self.weight < MOST_WEIGHT {
             return None;
         }
@@ -71,7 +76,7 @@ impl Gatherer {
             chunk.weight += weight;
             chunk.parts.push(part);
         }
-        self.weight -= chunk.weight;
+        (self.weight, self.enough) = (self.weight - chunk.weight, self.enough.saturating_add(chunk.weight / 8));
         (!chunk.parts.is_empty()).then_some(chunk)
     }
 }
@@ -99,9 +104,18 @@ impl Gathered {
 }
 
 /// Writes all the rows and finishes the file. It gives their number.
-pub(crate) fn encode(workers: &Workers, mut rows: Stream<Rows>, output: Output) -> Result<u64> {
+pub(crate) fn encode(workers: &Workers, rows: Stream<Rows>, output: Output) -> Result<u64> {
+    encode_from(workers, rows, output, usize::MAX)
+}
+
+/// The same, but the first rows come out sooner, and a few thousand are shared among the threads.
+pub(crate) fn encode_promptly(workers: &Workers, rows: Stream<Rows>, output: Output) -> Result<u64> {
+    encode_from(workers, rows, output, PROMPT_WEIGHT)
+}
+
+fn encode_from(workers: &Workers, mut rows: Stream<Rows>, output: Output, first_weight: usize) -> Result<u64> {
     let Output { encoder, mut writer } = output;
-    let mut gatherer = Gatherer::new(encoder.row_multiple());
+    let mut gatherer = Gatherer { enough: first_weight, ..Gatherer::new(encoder.row_multiple()) };
     let chunks = std::iter::from_fn(move || {
         loop {
             if let Some(chunk) = gatherer.take_ready() {

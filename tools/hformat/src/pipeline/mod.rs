@@ -18,7 +18,7 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use encode::{Gathered, Gatherer, encode};
+pub(crate) use encode::{Gathered, Gatherer, encode, encode_promptly};
 use hformat_core::{Error, ErrorKind, Result};
 pub(crate) use ordered::Job;
 pub(crate) use rows::{Origin, Rows, batch_weight};
