@@ -45,7 +45,9 @@ def can(name: str, job: Job) -> bool:
     if name in MODULES:
         module = importlib.import_module(f".peers.{MODULES[name]}", __package__)
         return SHAPES[job.shape].scale <= 1 and module.can(job)
-    return name == HFORMAT or (job.action == "copy" if name == COPY else job.shape not in ("tiny", "lineitem10"))
+    if name == ONE_THREAD:
+        return job.shape != "tiny" and SHAPES[job.shape].scale <= 1
+    return name == HFORMAT or job.action == "copy"
 
 
 def best_run(name: str, task: Task, to_beat: float, options: argparse.Namespace) -> Run:
