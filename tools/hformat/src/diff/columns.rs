@@ -14,8 +14,11 @@ pub(super) fn shared_schema(left: &Schema, right: &Schema) -> Result<(Schema, Co
         names.into_iter().map(move |name| format!("only the {side} has the column `{name}`"))
     };
     let mut problems: Vec<String> = only(added, "left").chain(only(dropped, "right")).collect();
+    if !problems.is_empty() {
+        return Err(problems);
+    }
     let mut fields = Vec::new();
-    for (index, field) in left.iter().enumerate().take_while(|_| problems.is_empty()).collect::<Vec<_>>() {
+    for (index, field) in left.iter().enumerate() {
         let other = &right[Field::position(right, &field.name).filter(|_| !made_up).unwrap_or(index)];
         match shared_type(&field.ty, &other.ty) {
             Some(ty) => fields.push(Field::new(&field.name, ty)),
