@@ -18,6 +18,11 @@ impl Properties {
         self.0.insert(key.into(), value.into());
     }
 
+    /// Removes a property, and gives its text.
+    pub fn remove(&mut self, key: &str) -> Option<String> {
+        self.0.remove(key)
+    }
+
     /// A property's text.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str)

@@ -1,24 +1,27 @@
 //! The `hformat` command: arguments and presentation. The work is in the `hformat` crate.
 //!
-//! It is a library only so that the Python package can share its options and reports.
+//! It is a library only so that the Python package and `hformat-sql` can share its options and reports.
 
 mod commands;
 mod options;
-mod signals;
+mod rows;
+pub mod signals;
 mod status;
 mod terminal;
 
-use std::{ffi::OsString, io, num::NonZero, path::PathBuf};
+use std::{ffi::OsString, io, path::PathBuf};
 
 use arrow_array::RecordBatchReader;
-use bytesize::ByteSize;
 use clap::{CommandFactory, Parser, Subcommand};
 use hformat::{Context, Error, ErrorKind, Reading, Result, Writing};
 use serde_json::Value as Json;
 
-use crate::status::Status;
-
-pub use crate::status::warnings;
+pub use crate::{
+    options::{ProfileArg, Purpose, ResourceArgs, TimestampsArg, ValueArgs, key_value},
+    rows::RowFormat,
+    status::{Status, warnings},
+    terminal::{counted, escaped},
+};
 
 /// The exit statuses.
 #[derive(Clone, Copy)]
@@ -44,15 +47,8 @@ Examples:
 pub struct Invocation {
     #[command(subcommand)]
     command: Command,
-    /// Threads that decode and encode [default: all cores]
-    #[arg(long, global = true, value_name = "N", help_heading = "Always")]
-    threads: Option<NonZero<u16>>,
-    /// About how much memory to use [default: 128MiB a thread, at least 512MiB]
-    #[arg(long, global = true, value_name = "SIZE", help_heading = "Always")]
-    memory: Option<ByteSize>,
-    /// Print no progress and no summary; warnings and errors are still printed
-    #[arg(long, short, global = true, help_heading = "Always")]
-    quiet: bool,
+    #[command(flatten)]
+    resources: ResourceArgs,
 }
 
 #[derive(Subcommand)]
@@ -104,8 +100,7 @@ impl Invocation {
 
     /// A new context with its threads and memory.
     pub fn context(&self) -> Context {
-        let context = Context { memory: self.memory.map(|size| size.as_u64() as usize), ..Context::default() };
-        Context { threads: self.threads.map_or(context.threads, Into::into), ..context }
+        self.resources.context()
     }
 
     /// The inputs and options of `convert`.
@@ -134,7 +129,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         // A decoder that panics on damaged data is reported as an error that names the file.
         std::panic::set_hook(Box::new(|_| ()));
     }
-    let status = Status::new(&context, invocation.quiet);
+    let status = Status::new(&context, invocation.resources.quiet);
     // For `diff`, the usual status of a failure means that the inputs differ.
     let failed = if matches!(invocation.command, Command::Diff(_)) { Exit::WrongUsage } else { Exit::Failed };
     let exit = match hformat::guarded(|| invocation.command.run(&context, &status)) {

@@ -1,16 +1,42 @@
 //! The options that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::{
+    num::NonZero,
+    path::{Path, PathBuf},
+};
 
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use hformat::{
-    Bucketing, Error, Existing, Reading, Result, SortKey, TableDef, Writing,
+    Bucketing, Context, Error, Existing, Reading, Result, SortKey, TableDef, Writing,
     core::{
         BadValues, Compression, Profile, TimeUnit, TimestampStorage, WriteOptions,
         time::{Calendar, Zone},
     },
 };
+
+// What every command takes. A doc comment here would replace the command's own description.
+#[derive(Args)]
+#[allow(missing_docs)]
+pub struct ResourceArgs {
+    /// Threads that decode and encode [default: all cores]
+    #[arg(long, global = true, value_name = "N", help_heading = "Always")]
+    threads: Option<NonZero<u16>>,
+    /// About how much memory to use [default: 128MiB a thread, at least 512MiB]
+    #[arg(long, global = true, value_name = "SIZE", help_heading = "Always")]
+    memory: Option<ByteSize>,
+    /// Print no progress and no summary; warnings and errors are still printed
+    #[arg(long, short, global = true, help_heading = "Always")]
+    pub quiet: bool,
+}
+
+impl ResourceArgs {
+    /// A new context with these threads and memory.
+    pub fn context(&self) -> Context {
+        let context = Context { memory: self.memory.map(|size| size.as_u64() as usize), ..Context::default() };
+        Context { threads: self.threads.map_or(context.threads, Into::into), ..context }
+    }
+}
 
 #[derive(Clone, Copy, ValueEnum)]
 enum CalendarArg {
@@ -24,22 +50,49 @@ enum BadValuesArg {
     Hive,
 }
 
+/// What `--profile` takes.
 #[derive(Clone, Copy, ValueEnum)]
-enum ProfileArg {
+#[allow(missing_docs)]
+pub enum ProfileArg {
     Modern,
     Hive2,
     Hive3,
     Spreadsheet,
 }
 
+/// What `--timestamps` takes.
 #[derive(Clone, Copy, ValueEnum)]
-enum TimestampsArg {
+#[allow(missing_docs)]
+pub enum TimestampsArg {
     Millis,
     Micros,
     Nanos,
     Int96,
 }
 
+impl From<ProfileArg> for Profile {
+    fn from(profile: ProfileArg) -> Self {
+        match profile {
+            ProfileArg::Modern => Profile::Modern,
+            ProfileArg::Hive2 => Profile::Hive2,
+            ProfileArg::Hive3 => Profile::Hive3,
+            ProfileArg::Spreadsheet => Profile::Spreadsheet,
+        }
+    }
+}
+
+impl From<TimestampsArg> for TimestampStorage {
+    fn from(storage: TimestampsArg) -> Self {
+        match storage {
+            TimestampsArg::Millis => TimestampStorage::Unit(TimeUnit::Millisecond),
+            TimestampsArg::Micros => TimestampStorage::Unit(TimeUnit::Microsecond),
+            TimestampsArg::Nanos => TimestampStorage::Unit(TimeUnit::Nanosecond),
+            TimestampsArg::Int96 => TimestampStorage::Int96,
+        }
+    }
+}
+
+/// Reads `key=value`.
 pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as key=value")
 }
@@ -103,6 +156,14 @@ pub struct ReadingArgs {
     /// Test every row, trusting neither statistics nor the names of buckets
     #[arg(long)]
     no_skipping: bool,
+    #[command(flatten)]
+    values: ValueArgs,
+}
+
+// How to take the values that files hold.
+#[derive(Args, Clone, Default)]
+#[allow(missing_docs)]
+pub struct ValueArgs {
     /// The writer's time zone, for files that record none
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<Zone>,
@@ -113,6 +174,25 @@ pub struct ReadingArgs {
     /// [default: hive when showing rows, else stop]
     #[arg(long, ignore_case = true)]
     bad_values: Option<BadValuesArg>,
+}
+
+impl ValueArgs {
+    /// A reading with only these options.
+    pub fn build(&self, purpose: Purpose) -> Reading {
+        Reading {
+            timezone: self.timezone.clone(),
+            assume_utc: purpose == Purpose::Show,
+            calendar: self.calendar.map(|calendar| match calendar {
+                CalendarArg::Proleptic => Calendar::Proleptic,
+                CalendarArg::Hybrid => Calendar::Hybrid,
+            }),
+            bad_values: match (self.bad_values, purpose) {
+                (Some(BadValuesArg::Hive), _) | (None, Purpose::Show) => BadValues::Hive,
+                _ => BadValues::Stop,
+            },
+            ..Reading::default()
+        }
+    }
 }
 
 impl ReadingArgs {
@@ -129,17 +209,7 @@ impl ReadingArgs {
             filter: self.filter,
             sample: self.sample,
             no_skipping: self.no_skipping,
-            limit: None,
-            timezone: self.timezone,
-            assume_utc: purpose == Purpose::Show,
-            calendar: self.calendar.map(|calendar| match calendar {
-                CalendarArg::Proleptic => Calendar::Proleptic,
-                CalendarArg::Hybrid => Calendar::Hybrid,
-            }),
-            bad_values: match (self.bad_values, purpose) {
-                (Some(BadValuesArg::Hive), _) | (None, Purpose::Show) => BadValues::Hive,
-                _ => BadValues::Stop,
-            },
+            ..self.values.build(purpose)
         })
     }
 }
@@ -224,12 +294,7 @@ impl WritingArgs {
         let options = WriteOptions {
             properties: self.out_property.into_iter().collect(),
             compression: self.compression,
-            timestamps: self.timestamps.map(|storage| match storage {
-                TimestampsArg::Millis => TimestampStorage::Unit(TimeUnit::Millisecond),
-                TimestampsArg::Micros => TimestampStorage::Unit(TimeUnit::Microsecond),
-                TimestampsArg::Nanos => TimestampStorage::Unit(TimeUnit::Nanosecond),
-                TimestampsArg::Int96 => TimestampStorage::Int96,
-            }),
+            timestamps: self.timestamps.map(Into::into),
             timezone: self.out_timezone,
             allow_loss: self.allow_loss,
             stripe_size: self.stripe_size.map(|size| size.as_u64()),
@@ -240,12 +305,7 @@ impl WritingArgs {
             format: self.to,
             table: self.out_ddl.as_deref().map(read_ddl).transpose()?,
             serde: self.out_serde,
-            profile: self.profile.map(|profile| match profile {
-                ProfileArg::Modern => Profile::Modern,
-                ProfileArg::Hive2 => Profile::Hive2,
-                ProfileArg::Hive3 => Profile::Hive3,
-                ProfileArg::Spreadsheet => Profile::Spreadsheet,
-            }),
+            profile: self.profile.map(Into::into),
             options,
             sort_by: self.sort_by,
             partition_by: self.partition_by,

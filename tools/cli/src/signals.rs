@@ -36,6 +36,7 @@ extern "C" fn lost_page(signal: libc::c_int, info: *mut libc::siginfo_t, context
     }
 }
 
+/// Makes a mapped input that shrinks cancel the job, instead of ending the process.
 pub fn install(progress: &Arc<Progress>) {
     PROGRESS.get_or_init(|| progress.clone());
     handle(libc::SIGBUS, lost_page, 0);

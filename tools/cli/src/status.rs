@@ -13,6 +13,7 @@ use crate::terminal::{count, escaped};
 
 const TICK: Duration = Duration::from_millis(150);
 
+/// Reports on the jobs of one context.
 pub struct Status {
     context: Context,
     quiet: bool,
@@ -26,6 +27,7 @@ fn say(text: &str) {
 }
 
 impl Status {
+    /// Starts the clock.
     pub fn new(context: &Context, quiet: bool) -> Self {
         Self { context: context.clone(), quiet, started: Instant::now() }
     }
@@ -65,6 +67,7 @@ impl Status {
         warnings(&self.context).iter().for_each(|line| say(line));
     }
 
+    /// Says why the job failed.
     pub fn fail(&self, error: &Error) {
         say(&format!("error: {error}"));
     }

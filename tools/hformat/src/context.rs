@@ -78,6 +78,12 @@ impl Progress {
         self.cancelled.store(true, Ordering::SeqCst);
     }
 
+    /// Forgets the jobs so far, and that they were cancelled.
+    pub fn reset(&self) {
+        [&self.bytes, &self.total_bytes].into_iter().for_each(|counter| counter.store(0, Ordering::Relaxed));
+        self.cancelled.store(false, Ordering::SeqCst);
+    }
+
     pub(crate) fn expect(&self, bytes: u64) {
         self.total_bytes.fetch_add(bytes, Ordering::Relaxed);
     }
@@ -86,7 +92,8 @@ impl Progress {
         self.bytes.fetch_add(bytes, Ordering::Relaxed);
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails once the job has been cancelled.
+    pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Ordering::SeqCst) {
             let error = Error::new(ErrorKind::Io(std::io::ErrorKind::Interrupted), "the job was interrupted");
             return Err(error.with_remedy("run it again"));

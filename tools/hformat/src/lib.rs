@@ -27,7 +27,7 @@ pub use hformat_table::{Bucketing, SortKey, TableDef, bucket::Sample};
 pub use inspect::Inspection;
 pub use layout::Partition;
 pub use pipeline::guarded;
-pub use scan::{Reading, Scan};
+pub use scan::{FORMER_NAME, FORMER_SERDE, Pruning, Reading, Scan, TablePartition};
 pub use survey::{Contents, SIZE_CLASSES, Survey};
 pub use write::Destination;
 

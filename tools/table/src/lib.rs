@@ -6,4 +6,4 @@ pub mod managed;
 pub mod names;
 pub mod partition;
 
-pub use ddl::{Bucketing, SortKey, TableDef, quote_string, unescape};
+pub use ddl::{Bucketing, Definition, Scanner, SortKey, TableDef, is_serde_property, quote_string, unescape};

@@ -52,6 +52,18 @@ impl Column {
         Ok(Self { path, name: parts.join("."), ty: ty.clone() })
     }
 
+    /// Whether its path leads to a value of its type in this schema.
+    pub fn is_in(&self, schema: &Schema) -> bool {
+        let inner = |ty: &'_ HiveType, &index: &usize| match ty {
+            HiveType::Struct(fields) => Some(fields.get(index)?.ty.clone()),
+            _ => None,
+        };
+        let Some((top, rest)) = self.path.split_first().and_then(|(&top, rest)| Some((schema.get(top)?, rest))) else {
+            return false;
+        };
+        rest.iter().try_fold(top.ty.clone(), |ty, index| inner(&ty, index)).is_some_and(|ty| ty == self.ty)
+    }
+
     /// Every column and struct field that is not itself a struct, in schema order.
     pub fn leaves(schema: &Schema) -> Vec<Self> {
         fn visit(fields: &[Field], path: &[usize], prefix: &str, found: &mut Vec<Column>) {

@@ -61,13 +61,23 @@ impl FileReader for Batches {
 impl Context {
     /// Takes rows from an Arrow reader, to write them as a file or a table. The scan can be read only once.
     pub fn scan_arrow(&self, batches: impl RecordBatchReader + Send + 'static, reading: &Reading) -> Result<Scan> {
+        self.scan_arrow_as("the Arrow batches", batches, reading)
+    }
+
+    /// The same, with what messages should call the rows.
+    pub fn scan_arrow_as(
+        &self,
+        name: &str,
+        batches: impl RecordBatchReader + Send + 'static,
+        reading: &Reading,
+    ) -> Result<Scan> {
         let (mut context, schema) = (self.clone(), plain::hive_schema(&batches.schema())?);
         let unread = Arc::new(Mutex::new(Some(Box::new(batches) as Box<_>)));
         context.registry.add_input(Batches { schema, unread, options: ReadOptions::default() });
         let (mut plan, _) = Plan::listed(&context, &[], &Reading { format: Some(FORMAT.into()), ..reading.clone() })?;
         plan.inputs.push(PathBuf::new());
         plan.partitions.push(Partition { path: PathBuf::new(), values: Vec::new() });
-        plan.files.push(Arc::new(InputFile::stand_in("the Arrow batches")));
+        plan.files.push(Arc::new(InputFile::stand_in(name)));
         Ok(Scan(Arc::new(plan.settled(None)?)))
     }
 }

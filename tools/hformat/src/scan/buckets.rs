@@ -65,6 +65,16 @@ impl Plan {
         })
     }
 
+    /// The table's bucketing, if its files' names and the first rows of each partition bear it out.
+    pub(super) fn trusted_bucketing(&self) -> Option<&Bucketing> {
+        let bucketing = self.table.bucketing.as_ref().filter(|_| self.reads_folders && !self.reading.no_skipping)?;
+        let all: Vec<usize> = (0..self.files.len()).collect();
+        let mut partitions = all.chunk_by(|&a, &b| self.files[a].partition == self.files[b].partition);
+        let is_sound = self.files.iter().all(|file| file.bucket.is_some_and(|bucket| bucket < bucketing.count))
+            && partitions.all(|files| self.probe_buckets(files, bucketing).is_ok());
+        is_sound.then_some(bucketing)
+    }
+
     /// Checks every row of a bucketed table's folder.
     pub(super) fn verify_buckets(&self) -> Result<()> {
         let Some(bucketing) = self.table.bucketing.as_ref().filter(|_| self.reads_folders) else { return Ok(()) };
@@ -100,6 +110,7 @@ impl Plan {
         let spare: Vec<usize> = self.workers.run(|| Ok(partitions.filter_map(spare_of).flatten().collect()))?;
         let files = std::mem::take(&mut self.files).into_iter().enumerate();
         self.files = files.filter(|(index, _)| spare.binary_search(index).is_err()).map(|(_, file)| file).collect();
+        self.spare_files = spare.len();
         self.opened.clear();
         Ok(())
     }

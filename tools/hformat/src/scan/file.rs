@@ -5,14 +5,14 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
 use hformat_core::{
-    ColumnMatching, Error, Field, FileReader, ReadRequest, Result, Splits,
+    ColumnMatching, Error, Field, FileReader, ReadRequest, Result, Schema, Splits,
     adapt::{Adapter, Unmatched, check_utf8},
     column,
     predicate::{Column, Predicate},
 };
 use hformat_table::partition::typed;
 
-use super::{OpenFile, Plan};
+use super::{OpenFile, Plan, former};
 use crate::layout::{prune, repeated};
 
 enum Source {
@@ -41,8 +41,8 @@ fn listed(names: &[String]) -> String {
 
 impl Plan {
     /// Says which columns a file lacks or has to spare. One that shares none with the table belongs to another.
-    fn note_differences(&self, reader: &dyn FileReader, matching: ColumnMatching) -> Result<()> {
-        let (stored, columns) = (reader.schema(), &self.stored);
+    fn note_differences(&self, stored: &Schema, matching: ColumnMatching) -> Result<()> {
+        let columns = &self.stored;
         if stored == columns {
             return Ok(());
         }
@@ -66,8 +66,9 @@ impl Plan {
         let declared = self.opener.options.schema.is_some();
         // Columns that were gathered from the files were matched by name.
         let matching = if declared { reader.column_matching() } else { ColumnMatching::ByName };
-        self.note_differences(reader, matching)?;
-        Adapter::new(reader.schema(), matching, &self.stored, columns)
+        let stored = former::renamed(reader.schema(), &self.table.properties);
+        self.note_differences(&stored, matching)?;
+        Adapter::new(&stored, matching, &self.stored, columns)
     }
 
     pub(crate) fn scan_file(&self, index: usize) -> Result<FileScan> {

@@ -48,7 +48,7 @@ impl Plan {
     /// A filter that cannot be parsed yet prunes nothing; its error comes once the columns are known.
     fn pruner(&self, stored: &Schema) -> Pruner {
         let columns = self.with_partition_columns(stored);
-        let filter = Predicate::parse(self.reading.filter.as_ref()?, &columns).ok()?;
+        let filter = self.filter_over(&columns).ok()??;
         Some((filter, columns.len() - self.table.partition_columns.len()))
     }
 
@@ -62,8 +62,8 @@ impl Plan {
         newest.filter_map(|it| data_files(&it.path).ok()).find_map(|files| files.into_iter().find_map(columns))
     }
 
-    /// Fills in the partition columns, partitions and files. It gives the example columns, if it needed any.
-    pub(super) fn list(&mut self) -> Result<Option<Schema>> {
+    /// Fills in the partition columns and partitions. It gives the example columns, if it needed any.
+    pub(super) fn list_partitions(&mut self) -> Result<Option<Schema>> {
         let layout = |input: &PathBuf| self.layout(input).map_err(|error| error.in_file(input.display()));
         let layouts: Vec<_> = self.inputs.iter().map(layout).collect::<Result<_>>()?;
         let keys = layouts.iter().flatten().map(|it| it.keys.clone()).max_by_key(Vec::len).unwrap_or_default();
@@ -97,15 +97,17 @@ impl Plan {
         let pruner = if keys.is_empty() { None } else { self.pruner(example.as_ref().unwrap_or(&self.stored)) };
         partitions.retain(|partition| admits(&pruner, &partition.values));
         self.partitions = partitions;
-        self.list_files()?;
         Ok(example)
     }
 
-    fn list_files(&mut self) -> Result<()> {
+    pub(super) fn list_files(&mut self) -> Result<()> {
         for (index, Partition { path, .. }) in self.partitions.iter().enumerate() {
             self.context.progress.check()?;
             let files: Vec<InputFile> = if path.is_dir() {
                 data_files(path)?.into_iter().map(|file| InputFile::on_disk(file, index)).collect::<Result<_>>()?
+            } else if self.inputs.is_empty() && !path.try_exists()? {
+                // A catalog may list a partition before it has a folder.
+                continue;
             } else {
                 vec![InputFile::named(path, index).map_err(|error| error.in_file(path.display()))?]
             };

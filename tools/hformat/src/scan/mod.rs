@@ -2,7 +2,9 @@
 
 mod arrow;
 mod buckets;
+mod engine;
 mod file;
+mod former;
 mod input;
 mod listing;
 mod open;
@@ -13,9 +15,12 @@ use std::{path::Path, sync::Arc};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
+pub use engine::{Pruning, TablePartition};
+pub use former::{FORMER_NAME, FORMER_SERDE};
 use hformat_core::{
     BadValues, Error, Properties, Result, Schema, WriteOptions,
     plain::Exporter,
+    predicate::Predicate,
     time::{Calendar, Zone},
 };
 use hformat_table::{TableDef, bucket::Sample};
@@ -40,6 +45,8 @@ pub struct Reading {
     pub columns: Option<Vec<String>>,
     /// A condition in SQL: see [`hformat_core::predicate::Predicate::parse`].
     pub filter: Option<String>,
+    /// A further condition, over the `table`'s columns followed by its partition columns.
+    pub predicate: Option<Predicate>,
     /// The one bucket of a sample to read.
     pub sample: Option<Sample>,
     /// Whether to test every row, trusting neither statistics nor the buckets' names.
@@ -69,7 +76,7 @@ impl Context {
 
     /// Verifies each file of a table on its own, and gives the first error of every one that has any.
     pub fn damaged_files(&self, table: impl AsRef<Path>, reading: &Reading) -> Result<Vec<Error>> {
-        let whole = Reading { columns: None, filter: None, sample: None, ..reading.clone() };
+        let whole = Reading { columns: None, filter: None, predicate: None, sample: None, ..reading.clone() };
         let verify = |file: &Arc<InputFile>| {
             self.progress.check()?;
             Ok(self.scan(&[&*file.name], &whole).and_then(|scan| scan.verify()).err())
@@ -101,10 +108,13 @@ impl Scan {
         self.0.rows().map(|rows| Ok(rows?.batch))
     }
 
+    fn exporter(&self, options: &WriteOptions) -> Result<Exporter> {
+        Exporter::new(self.schema(), &WriteOptions { report: self.0.context.report.clone(), ..options.clone() })
+    }
+
     /// The rows in order, in plain Arrow types. Of the `options`, `timestamps` and `allow_loss` apply.
     pub fn to_arrow(&self, options: &WriteOptions) -> Result<impl RecordBatchReader + Send + use<>> {
-        let options = WriteOptions { report: self.0.context.report.clone(), ..options.clone() };
-        let exporter = Exporter::new(self.schema(), &options)?;
+        let exporter = self.exporter(options)?;
         let schema = exporter.schema().clone();
         let batches = self.0.map_rows(move |batch| exporter.export(&batch));
         let batches =

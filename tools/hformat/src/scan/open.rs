@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hformat_core::{Codec, FileReader, InputFormat, ReadOptions, Registry, Result};
 use hformat_table::TableDef;
 
-use super::{Reading, input::InputFile};
+use super::{Reading, former, input::InputFile};
 use crate::{Context, pipeline::guarded};
 
 const HEAD_SIZE: u64 = 256;
@@ -51,7 +51,9 @@ impl Opener {
 
     /// The format of a file with no magic. It is text, unless it is binary and was meant to be something else.
     fn format_without_magic(&self, name: &str, head: &[u8]) -> Result<Arc<dyn InputFormat>> {
-        let laid_out = self.options.serde.is_some() || self.declared.as_ref().is_some_and(|it| it.name() == "text");
+        let laid_out = self.options.serde.is_some()
+            || self.declared.as_ref().is_some_and(|it| it.name() == "text")
+            || former::serde(&self.options.properties, "text").is_some();
         if let Some(format) = self.registry.input_by_extension(name).filter(|_| !laid_out) {
             return Ok(format);
         }
@@ -60,13 +62,14 @@ impl Opener {
         self.declared.clone().or_else(by_name).filter(|_| binary).map_or_else(|| self.registry.input("text"), Ok)
     }
 
-    /// A partition written before `SET FILEFORMAT` does not use the table's SerDe.
-    fn options_for(&self, format: &str) -> ReadOptions {
+    /// A file written before `SET FILEFORMAT` does not use the table's SerDe.
+    fn options_for(&self, format: &str) -> Result<ReadOptions> {
         let serves = |declared: &str| {
             declared == format || ROW_CONTAINERS.contains(&declared) && ROW_CONTAINERS.contains(&format)
         };
         let serde = self.options.serde.clone().filter(|_| self.declared.as_ref().is_none_or(|it| serves(it.name())));
-        ReadOptions { serde, ..self.options.clone() }
+        let former = former::serde(&self.options.properties, format).map(|name| self.registry.serde(name));
+        Ok(ReadOptions { serde: former.transpose()?.or(serde), ..self.options.clone() })
     }
 
     fn open_unnamed(&self, file: &InputFile) -> Result<OpenFile> {
@@ -74,7 +77,7 @@ impl Opener {
         let open = |format: &Arc<dyn InputFormat>| {
             Ok(OpenFile {
                 format: format.name(),
-                reader: format.open(source.clone(), &self.options_for(format.name()))?,
+                reader: format.open(source.clone(), &self.options_for(format.name())?)?,
             })
         };
         if let Some(format) = &self.forced {

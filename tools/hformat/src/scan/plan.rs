@@ -5,7 +5,11 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use hformat_core::{Error, Field, Result, Schema, adapt::unify, predicate::Predicate};
+use hformat_core::{
+    Error, Field, Result, Schema,
+    adapt::unify,
+    predicate::{Column, Predicate},
+};
 use hformat_table::{TableDef, bucket::Bucketer, managed};
 use rayon::prelude::*;
 
@@ -27,7 +31,11 @@ pub(crate) struct Plan {
     pub files: Vec<Arc<InputFile>>,
     /// The others. They hold no rows, but may stand for buckets.
     pub empty_files: Vec<InputFile>,
+    /// How many files were left out for their buckets.
+    pub(super) spare_files: usize,
     pub opener: Opener,
+    /// By partition, where that has a definition of its own.
+    pub(super) own_openers: Vec<Option<Arc<Opener>>>,
     pub(super) opened: Vec<Mutex<Option<OpenFile>>>,
     /// The columns that the files store. Some writers store partition columns too; the folders' values win.
     pub(super) stored: Schema,
@@ -48,15 +56,16 @@ pub(crate) struct Plan {
 }
 
 /// The table as given, with the other options laid over it.
-fn described_table(reading: &Reading) -> Result<TableDef> {
+pub(super) fn described_table(reading: &Reading) -> Result<TableDef> {
     let mut table = reading.table.clone().unwrap_or_default();
     table.properties.extend(reading.properties.iter());
     if reading.serde.is_some() {
         table.serde.clone_from(&reading.serde);
     }
     managed::check_definition(&table)?;
-    // An Avro schema overrides the declared columns, as in Hive.
-    if let Some(columns) = hformat_avro::table_schema(&table.properties)? {
+    // An Avro schema overrides the declared columns, as in Hive, but not their letter case.
+    let differs = |columns: &Schema| !columns.to_string().eq_ignore_ascii_case(&table.columns.to_string());
+    if let Some(columns) = hformat_avro::table_schema(&table.properties)?.filter(differs) {
         table.columns = columns;
     }
     Ok(table)
@@ -80,10 +89,10 @@ fn unify_files(left: &Schema, right: &Schema) -> Result<Schema> {
 }
 
 impl Plan {
-    /// A plan that knows its files but not yet its columns, and the columns of some file if pruning needed them.
-    pub(crate) fn listed(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<(Self, Option<Schema>)> {
+    /// A plan that has not looked at its inputs.
+    pub(super) fn blank(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<Self> {
         let table = described_table(reading)?;
-        let mut plan = Self {
+        Ok(Self {
             context: context.clone(),
             workers: Workers::start(context)?,
             inputs: inputs.iter().map(PathBuf::from).collect(),
@@ -92,7 +101,9 @@ impl Plan {
             partitions: Vec::new(),
             files: Vec::new(),
             empty_files: Vec::new(),
+            spare_files: 0,
             opener: Opener::new(context, &table, reading)?,
+            own_openers: Vec::new(),
             opened: Vec::new(),
             stored: table.columns.clone(),
             places: Vec::new(),
@@ -103,8 +114,14 @@ impl Plan {
             table_filter: None,
             filter: None,
             sampler: None,
-        };
-        plan.list().map(|example| (plan, example))
+        })
+    }
+
+    /// A plan that knows its files but not yet its columns, and the columns of some file if pruning needed them.
+    pub(crate) fn listed(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<(Self, Option<Schema>)> {
+        let mut plan = Self::blank(context, inputs, reading)?;
+        let example = plan.list_partitions()?;
+        plan.list_files().map(|()| (plan, example))
     }
 
     pub(super) fn new(context: &Context, inputs: &[&Path], reading: &Reading) -> Result<Self> {
@@ -166,11 +183,22 @@ impl Plan {
         Ok(())
     }
 
+    /// The reading's two conditions as one.
+    pub(super) fn filter_over(&self, columns: &Schema) -> Result<Option<Predicate>> {
+        let is_foreign = |it: &&Column| !it.is_in(columns);
+        if let Some(foreign) = self.reading.predicate.iter().flat_map(Predicate::columns).find(is_foreign) {
+            let cause = format!("the predicate tests `{foreign}`, which the table does not have in that place");
+            return Err(Error::usage(cause, "resolve it among the table's columns followed by its partition columns"));
+        }
+        let parsed = self.reading.filter.as_ref().map(|text| Predicate::parse(text, columns)).transpose()?;
+        Ok(parsed.into_iter().chain(self.reading.predicate.clone()).reduce(|a, b| Predicate::And(vec![a, b])))
+    }
+
     fn select(&mut self) -> Result<()> {
         let columns = self.with_partition_columns(&self.stored);
         self.decoded = projection(&columns, self.reading.columns.as_deref())?;
         self.schema = columns.project(&self.decoded);
-        self.table_filter = self.reading.filter.as_ref().map(|text| Predicate::parse(text, &columns)).transpose()?;
+        self.table_filter = self.filter_over(&columns)?;
         let sample = self.reading.sample.as_ref();
         let sampling = sample.map(|sample| sample.bucketing(self.table.bucketing.as_ref())).transpose()?;
         let hashed = sampling.iter().flat_map(|it| &it.columns).map(|name| columns.index_of(name));
@@ -199,7 +227,8 @@ impl Plan {
     }
 
     pub(super) fn open_file(&self, file: &InputFile) -> Result<OpenFile> {
-        let open = self.opener.open(file)?;
+        let own = self.own_openers.get(file.partition).and_then(Option::as_deref);
+        let open = own.unwrap_or(&self.opener).open(file)?;
         if self.reads_folders {
             managed::check_columns(open.reader.schema()).map_err(|error| error.in_file(&file.name))?;
         }

@@ -1,12 +1,16 @@
-//! Turns a plan's files into jobs, and their results into one ordered stream of rows.
+//! Turns a plan's files into jobs, and their results into streams of rows.
 
-use std::{iter, ops::Range, sync::Arc};
+use std::{
+    iter,
+    ops::Range,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use arrow_array::RecordBatch;
 use hformat_core::{Error, Result, Split};
 
 use super::{Plan, file::FileScan};
-use crate::pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight};
+use crate::pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight, guarded};
 
 /// A file below this size is not worth splitting: it is opened on a worker, along with its small neighbours.
 const SMALL_FILE: u64 = 512 << 10;
@@ -42,7 +46,7 @@ impl Decoder {
         let Self { plan, transform, .. } = self.clone();
         let (mut batches, mut stored_bytes) = (split.batches, split.stored_bytes);
         Box::new(iter::from_fn(move || {
-            let batch = crate::pipeline::guarded(|| batches.next().transpose()).transpose();
+            let batch = guarded(|| batches.next().transpose()).transpose();
             plan.context.progress.advance(std::mem::take(&mut stored_bytes));
             let batch = batch?;
             let rows_read = (!scan.may_skip()).then(|| batch.as_ref().map_or(0, |batch| batch.num_rows() as u64));
@@ -97,6 +101,34 @@ impl Plan {
         runs
     }
 
+    fn jobs(self: &Arc<Self>, files: Arc<[usize]>, transform: Transform) -> Stream<Job<Decoded>> {
+        let (runs, decoder) = (self.runs(&files), Decoder { plan: self.clone(), files, transform });
+        Box::new(runs.into_iter().flat_map(move |files| decoder.clone().jobs(files)))
+    }
+
+    /// Streams that take the jobs of some files from one queue, and run them on the threads that ask for rows.
+    pub(super) fn shares(self: &Arc<Self>, files: Arc<[usize]>, count: usize) -> Vec<Stream<Rows>> {
+        self.context.progress.expect(files.iter().map(|&file| self.files[file].size).sum());
+        let queue = Arc::new(Mutex::new(self.jobs(files.clone(), Arc::new(Ok))));
+        let share = |_| -> Stream<Rows> {
+            let (plan, files, queue) = (self.clone(), files.clone(), queue.clone());
+            let next = move || guarded(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next().transpose());
+            let mut items: Items = Box::new(iter::empty());
+            let mut advance = move || loop {
+                if let Some((Decoded { file, batch, .. }, _)) = guarded(|| items.next().transpose())? {
+                    let file = &plan.files[files[file]];
+                    file.check_unchanged().and(plan.context.progress.check())?;
+                    let origin = Origin { file: Some(file.name.clone()), row: None };
+                    return Ok(Some(Rows { batch: batch.map_err(|error| origin.locate(error))?, origin }));
+                }
+                let Some(job) = next()? else { return Ok(None) };
+                items = job.items;
+            };
+            Box::new(iter::from_fn(move || advance().transpose()))
+        };
+        (0..count).map(share).collect()
+    }
+
     /// The scan's rows in order.
     pub(crate) fn rows(self: &Arc<Self>) -> Stream<Rows> {
         self.map_rows(Ok)
@@ -118,9 +150,7 @@ impl Plan {
         files: Arc<[usize]>,
         transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Stream<Rows> {
-        let decoder = Decoder { plan: self.clone(), files: files.clone(), transform: Arc::new(transform) };
-        let jobs = self.runs(&files).into_iter().flat_map(move |files| decoder.clone().jobs(files));
-        let decoded = workers.ordered(8, Box::new(jobs));
+        let decoded = workers.ordered(8, self.jobs(files.clone(), Arc::new(transform)));
         Box::new(Locator {
             plan: self.clone(),
             files,

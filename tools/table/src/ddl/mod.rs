@@ -8,7 +8,9 @@ mod storage;
 use std::collections::BTreeMap;
 
 use hformat_core::{Properties, Schema};
-pub use scanner::{quote_string, unescape};
+pub use parse::Definition;
+pub use print::is_serde_property;
+pub use scanner::{Scanner, quote_string, unescape};
 
 /// A table's definition. It parses from `CREATE TABLE`, as typed or as `SHOW CREATE TABLE` prints it, and prints
 /// as a statement that Hive and Spark accept.

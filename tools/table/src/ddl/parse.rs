@@ -22,7 +22,7 @@ const DELIMITERS: [(&str, &str); 6] = [
 
 const COLUMN_CONSTRAINTS: [&str; 7] = ["NOT", "CONSTRAINT", "PRIMARY", "UNIQUE", "REFERENCES", "DEFAULT", "CHECK"];
 
-type Clause = fn(&mut Scanner<'_>, &mut Statement) -> Result<()>;
+type Clause = fn(&mut Scanner<'_>, &mut Definition) -> Result<()>;
 
 const CLAUSES: [(&str, Clause); 11] = [
     ("COMMENT", |scanner, it| scanner.string().map(|text| it.table.comment = Some(text))),
@@ -38,10 +38,13 @@ const CLAUSES: [(&str, Clause); 11] = [
     ("USING", using),
 ];
 
-/// A table, and what else matters until its statement ends.
-#[derive(Default)]
-struct Statement {
-    table: TableDef,
+/// The columns and clauses of a statement, as far as they have been read.
+#[derive(Clone, Debug, Default)]
+pub struct Definition {
+    /// What they say. A partition column that was only named is of type void.
+    pub table: TableDef,
+    /// The first word of each constraint. They say nothing about a table's files.
+    pub constraints: Vec<&'static str>,
     delimited: bool,
     /// Spark's own tables hash their buckets in another way.
     spark_native: bool,
@@ -95,7 +98,7 @@ fn create_table(scanner: &mut Scanner<'_>) -> Option<Kind> {
 }
 
 /// The one table of a script. Statements that cannot change how its files are read are passed over.
-fn only_table(scanner: &mut Scanner<'_>) -> Result<Statement> {
+fn only_table(scanner: &mut Scanner<'_>) -> Result<Definition> {
     const HARMLESS: [&str; 12] = [
         "USE",
         "SET",
@@ -129,103 +132,115 @@ fn only_table(scanner: &mut Scanner<'_>) -> Result<Statement> {
 }
 
 fn adds_partitions(mut ahead: Scanner<'_>) -> bool {
-    let alters = ahead.keywords("ALTER TABLE") && table_name(&mut ahead).is_ok();
+    let alters = ahead.keywords("ALTER TABLE") && ahead.table_name().is_ok();
     alters && ["ADD PARTITION", "ADD IF NOT EXISTS PARTITION"].iter().any(|words| ahead.keywords(words))
 }
 
-fn table_name(scanner: &mut Scanner<'_>) -> Result<(Option<String>, String)> {
-    let (mut database, mut name) = (None, scanner.name()?);
-    while scanner.take('.') {
-        database = Some(std::mem::replace(&mut name, scanner.name()?));
-    }
-    // Hive 2 prints both inside one pair of backticks.
-    Ok(match name.split_once('.') {
-        Some((first, last)) if database.is_none() => (Some(first.to_owned()), last.to_owned()),
-        _ => (database, name),
-    })
-}
-
-fn statement(scanner: &mut Scanner<'_>, kind: Kind) -> Result<Statement> {
-    let ((database, name), external) = (table_name(scanner)?, kind == Kind::External);
-    let mut it = Statement { table: TableDef { name, database, external, ..Default::default() }, ..Default::default() };
+fn statement(scanner: &mut Scanner<'_>, kind: Kind) -> Result<Definition> {
+    let ((database, name), external) = (scanner.table_name()?, kind == Kind::External);
+    let mut it =
+        Definition { table: TableDef { name, database, external, ..Default::default() }, ..Default::default() };
     it.table.properties.extend((kind == Kind::Transactional).then_some(("transactional", "true")));
     if scanner.peek() == Some('(') {
-        let columns = scanner.list(|scanner| column_or_constraint(scanner, &mut it.table))?;
-        it.table.columns = columns.into_iter().flatten().collect();
+        it.read_columns(scanner)?;
     }
-    let mut seen = HashSet::new();
-    while scanner.peek().is_some_and(|next| next != ';') {
-        if scanner.keywords("AS") || scanner.keywords("LIKE") {
-            let cause = "this statement takes its columns from another table";
-            return Err(Error::unsupported(cause, "use what SHOW CREATE TABLE prints for the new table"));
-        } else if scanner.keywords("STORED BY") {
+    it.read_clauses(scanner)?;
+    if scanner.keywords("AS") || scanner.keywords("LIKE") {
+        let cause = "this statement takes its columns from another table";
+        return Err(Error::unsupported(cause, "use what SHOW CREATE TABLE prints for the new table"));
+    }
+    Definition::require_end(scanner).map(|()| it)
+}
+
+impl Definition {
+    /// Reads columns and constraints, in parentheses.
+    pub fn read_columns(&mut self, scanner: &mut Scanner<'_>) -> Result<()> {
+        let columns = scanner.list(|scanner| {
+            let (mut ahead, mut after_name) = (*scanner, *scanner);
+            let is_column = after_name.name().is_ok() && after_name.hive_type().is_ok();
+            let starts = ["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK"];
+            match starts.into_iter().find(|words| !is_column && ahead.keywords(words)) {
+                Some(start) => self.skip_constraint(scanner, start).map(|()| None),
+                None => self.read_column(scanner).map(Some),
+            }
+        })?;
+        self.table.columns = columns.into_iter().flatten().collect();
+        Ok(())
+    }
+
+    /// Reads a column's name, type, comment and constraints.
+    pub fn read_column(&mut self, scanner: &mut Scanner<'_>) -> Result<Field> {
+        let name = scanner.name()?;
+        let ty = scanner.hive_type().map_err(|error| error.in_column(&name))?;
+        loop {
+            if scanner.keywords("COMMENT") {
+                self.table.column_comments.insert(name.clone(), scanner.string()?);
+            } else if let Some(start) = COLUMN_CONSTRAINTS.into_iter().find(|word| scanner.keywords(word)) {
+                self.skip_constraint(scanner, start)?;
+            } else {
+                return Ok(Field { name, ty });
+            }
+        }
+    }
+
+    fn skip_constraint(&mut self, scanner: &mut Scanner<'_>, start: &'static str) -> Result<()> {
+        self.constraints.push(start);
+        while !matches!(scanner.peek(), None | Some(',' | ')')) && !{ *scanner }.keywords("COMMENT") {
+            self.constraints.extend({ *scanner }.keywords("DEFAULT").then_some("DEFAULT"));
+            scanner.skip_item()?;
+        }
+        Ok(())
+    }
+
+    /// Reads clauses, as long as one is next.
+    pub fn read_clauses(&mut self, scanner: &mut Scanner<'_>) -> Result<()> {
+        let mut seen = HashSet::new();
+        while let Some((words, clause)) = CLAUSES.iter().find(|(words, _)| scanner.keywords(words)) {
+            if !seen.insert(words) {
+                return Err(Error::schema(format!("{words} is given twice"), "keep one of them"));
+            }
+            clause(scanner, self)?;
+        }
+        if scanner.keywords("STORED BY") {
             let cause = "a storage handler, such as Iceberg's or HBase's, decides what this table holds";
             return Err(Error::unsupported(cause, "export it to a plain Hive table first"));
         }
-        let Some((words, clause)) = CLAUSES.iter().find(|(words, _)| scanner.keywords(words)) else {
-            let remedy = did_you_mean({ *scanner }.word(), CLAUSES.map(|(words, _)| words));
-            return Err(scanner.expected("a clause or `;`").with_remedy(remedy));
-        };
-        if !seen.insert(words) {
-            return Err(Error::schema(format!("{words} is given twice"), "keep one of them"));
+        Ok(())
+    }
+
+    /// Reads what follows `STORED AS`.
+    pub fn read_format(&mut self, scanner: &mut Scanner<'_>) -> Result<()> {
+        stored_as(scanner, self)
+    }
+
+    /// Fails unless the statement ends after its clauses, and names the clause that may have been meant.
+    pub fn require_end(scanner: &mut Scanner<'_>) -> Result<()> {
+        if scanner.peek().is_none_or(|next| next == ';') {
+            return Ok(());
         }
-        clause(scanner, &mut it)?;
-    }
-    Ok(it)
-}
-
-fn column_or_constraint(scanner: &mut Scanner<'_>, table: &mut TableDef) -> Result<Option<Field>> {
-    let (mut ahead, mut after_name) = (*scanner, *scanner);
-    let is_column = after_name.name().is_ok() && after_name.hive_type().is_ok();
-    let starts = ["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK"];
-    if !is_column && starts.iter().any(|words| ahead.keywords(words)) {
-        return skip_constraint(scanner).map(|()| None);
-    }
-    let name = scanner.name()?;
-    column(scanner, name, table).map(Some)
-}
-
-/// Constraints say nothing about a table's files.
-fn skip_constraint(scanner: &mut Scanner<'_>) -> Result<()> {
-    while !matches!(scanner.peek(), Some(',' | ')')) && !{ *scanner }.keywords("COMMENT") {
-        scanner.skip_item()?;
-    }
-    Ok(())
-}
-
-/// A column, after its name.
-fn column(scanner: &mut Scanner<'_>, name: String, table: &mut TableDef) -> Result<Field> {
-    let ty = scanner.hive_type().map_err(|error| error.in_column(&name))?;
-    loop {
-        if scanner.keywords("COMMENT") {
-            table.column_comments.insert(name.clone(), scanner.string()?);
-        } else if COLUMN_CONSTRAINTS.iter().any(|word| scanner.keywords(word)) {
-            skip_constraint(scanner)?;
-        } else {
-            return Ok(Field { name, ty });
-        }
+        let remedy = did_you_mean({ *scanner }.word(), CLAUSES.map(|(words, _)| words));
+        Err(scanner.expected("a clause or `;`").with_remedy(remedy))
     }
 }
 
-fn partitioned_by(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
-    let table = &mut it.table;
+fn partitioned_by(scanner: &mut Scanner<'_>, it: &mut Definition) -> Result<()> {
     let columns = scanner.list(|scanner| {
-        let name = scanner.name()?;
-        match Field::position(&table.columns, &name) {
+        let mut ahead = *scanner;
+        let (name, mut columns) = (ahead.name()?, it.table.columns.to_vec());
+        let field = match Field::position(&columns, &name) {
+            _ if !matches!(ahead.peek(), Some(',' | ')')) => return it.read_column(scanner),
             // Spark lists partition columns with the others, and only names them here.
-            Some(index) if matches!(scanner.peek(), Some(',' | ')')) => {
-                let mut columns = table.columns.to_vec();
-                let field = columns.remove(index);
-                table.columns = columns.into();
-                Ok(field)
-            }
-            _ => column(scanner, name, table),
-        }
+            Some(index) => columns.remove(index),
+            None if columns.is_empty() => Field::new(name, HiveType::Void),
+            None => return it.read_column(scanner),
+        };
+        (*scanner, it.table.columns) = (ahead, columns.into());
+        Ok(field)
     });
-    columns.map(|columns| table.partition_columns = columns.into())
+    columns.map(|columns| it.table.partition_columns = columns.into())
 }
 
-fn clustered_by(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
+fn clustered_by(scanner: &mut Scanner<'_>, it: &mut Definition) -> Result<()> {
     let columns = scanner.list(Scanner::name)?;
     let sort_key = |scanner: &mut Scanner<'_>| {
         let column = scanner.name()?;
@@ -242,7 +257,7 @@ fn clustered_by(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
     scanner.require_keywords("BUCKETS")
 }
 
-fn skewed_by(scanner: &mut Scanner<'_>, _: &mut Statement) -> Result<()> {
+fn skewed_by(scanner: &mut Scanner<'_>, _: &mut Definition) -> Result<()> {
     scanner.list(Scanner::name)?;
     scanner.require_keywords("ON")?;
     scanner.skip_item()?;
@@ -250,7 +265,7 @@ fn skewed_by(scanner: &mut Scanner<'_>, _: &mut Statement) -> Result<()> {
     Ok(())
 }
 
-fn row_format(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
+fn row_format(scanner: &mut Scanner<'_>, it: &mut Definition) -> Result<()> {
     if scanner.keywords("SERDE") {
         return scanner.string().map(|class| it.table.serde = Some(class.trim().to_owned()));
     } else if !scanner.keywords("DELIMITED") {
@@ -263,22 +278,11 @@ fn row_format(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
     Ok(())
 }
 
-fn properties(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
-    let text = |scanner: &mut Scanner<'_>| match scanner.at_string() {
-        true => scanner.string(),
-        false => scanner.name(),
-    };
-    let pairs = scanner.list(|scanner| {
-        let key = text(scanner)?;
-        if !scanner.at_string() {
-            scanner.require('=')?;
-        }
-        Ok((key, text(scanner)?))
-    });
-    pairs.map(|pairs| it.table.properties.extend(pairs))
+fn properties(scanner: &mut Scanner<'_>, it: &mut Definition) -> Result<()> {
+    scanner.properties().map(|pairs| it.table.properties.extend(pairs))
 }
 
-fn stored_as(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
+fn stored_as(scanner: &mut Scanner<'_>, it: &mut Definition) -> Result<()> {
     let storage = if scanner.keywords("INPUTFORMAT") {
         let class = scanner.string()?;
         scanner.require_keywords("OUTPUTFORMAT")?;
@@ -304,7 +308,7 @@ fn stored_as(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
 }
 
 /// Spark's way to name a format.
-fn using(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
+fn using(scanner: &mut Scanner<'_>, it: &mut Definition) -> Result<()> {
     let Some(format) = ["orc", "parquet", "avro"].into_iter().find(|format| scanner.keywords(format)) else {
         return Err(scanner.expected("orc, parquet or avro").with_remedy("use SHOW CREATE TABLE ... AS SERDE"));
     };
@@ -312,9 +316,9 @@ fn using(scanner: &mut Scanner<'_>, it: &mut Statement) -> Result<()> {
     Ok(())
 }
 
-impl Statement {
+impl Definition {
     /// Checks what the clauses say of one another, and fills in what they imply.
-    fn finish(self) -> Result<TableDef> {
+    pub fn finish(self) -> Result<TableDef> {
         let mut table = self.table;
         if let Some(storage) = table.serde.as_deref().and_then(storage::owner_of) {
             (table.serde, table.format) = (None, Some(storage.format.to_owned()));
@@ -356,7 +360,7 @@ fn check_columns(table: &TableDef) -> Result<()> {
         let remedy = "rename one; a partition column is listed only in PARTITIONED BY";
         return Err(Error::schema(format!("the column `{}` is defined twice", twice.name), remedy));
     }
-    if let Some(nested) = table.partition_columns.iter().find(|field| field.ty.is_nested()) {
+    if let Some(nested) = table.partition_columns.iter().find(|it| it.ty.is_nested() || it.ty == HiveType::Void) {
         let cause = format!("the partition column `{}` is of type {}", nested.name, nested.ty);
         return Err(Error::schema(cause, "partition by a primitive type"));
     }

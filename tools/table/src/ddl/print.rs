@@ -27,6 +27,11 @@ const SERDE_KEYS: [&str; 13] = [
     "mapping.",
 ];
 
+/// Whether a property is one that a SerDe takes, and not one of the table's.
+pub fn is_serde_property(key: &str) -> bool {
+    SERDE_KEYS.iter().any(|start| key.starts_with(start))
+}
+
 fn joined(items: impl IntoIterator<Item = String>, separator: &str) -> String {
     items.into_iter().collect::<Vec<_>>().join(separator)
 }
@@ -78,11 +83,10 @@ impl fmt::Display for TableDef {
             properties.extend([("collection.delim", delimiter), ("colelction.delim", delimiter)]);
         }
 
-        let is_serdes = |key: &str| SERDE_KEYS.iter().any(|start| key.starts_with(start));
-        let is_delimited = matches!(self.format.as_deref(), None | Some("text" | "sequencefile"))
-            && properties.iter().any(|(key, _)| is_serdes(key));
-        let serde = self.serde.as_deref().or(is_delimited.then_some(storage::LAZY_SIMPLE));
-        let (serdes, tables): (Vec<_>, _) = properties.iter().partition(|(key, _)| serde.is_some() && is_serdes(key));
+        let needs_serde = self.serde.is_some() || properties.iter().any(|(key, _)| is_serde_property(key));
+        let serde = self.row_serde().filter(|_| needs_serde);
+        let (serdes, tables): (Vec<_>, _) =
+            properties.iter().partition(|(key, _)| serde.is_some() && is_serde_property(key));
         let pair = |(key, value): (&str, &str)| format!("{} = {}", quote_string(key), quote_string(value));
         serde.iter().try_for_each(|class| write!(out, "\nROW FORMAT SERDE {}", quote_string(class)))?;
         write_list(out, "\nWITH SERDEPROPERTIES", serdes.into_iter().map(pair))?;
@@ -97,6 +101,12 @@ impl TableDef {
     fn quoted_name(&self) -> String {
         let name = if self.name.is_empty() { "unnamed" } else { &self.name };
         joined(self.database.as_deref().into_iter().chain([name]).map(quote_name), ".")
+    }
+
+    /// The class of its row SerDe, named or not. ORC, Avro and Parquet have none.
+    pub fn row_serde(&self) -> Option<&str> {
+        let is_text = matches!(self.format.as_deref(), None | Some("text" | "sequencefile"));
+        self.serde.as_deref().or(is_text.then_some(storage::LAZY_SIMPLE))
     }
 
     /// The statement that registers a partition, given a value for each partition column.

@@ -67,24 +67,36 @@ pub fn quote_string(text: &str) -> String {
 
 /// A place in a statement.
 #[derive(Clone, Copy)]
-pub(super) struct Scanner<'a> {
+pub struct Scanner<'a> {
     text: &'a str,
     rest: &'a str,
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
+    /// The start of a text.
+    pub fn new(text: &'a str) -> Self {
         Self { text, rest: text }
     }
 
+    /// The text from here on.
+    pub fn rest(&self) -> &'a str {
+        self.rest
+    }
+
+    /// Moves past so many bytes of the [`Self::rest`].
+    pub fn advance(&mut self, bytes: usize) {
+        self.rest = &self.rest[bytes..];
+    }
+
     /// Puts this place in front of an error's cause.
-    pub(super) fn locate(&self, error: Error) -> Error {
+    pub fn locate(&self, error: Error) -> Error {
         let before = &self.text[..self.text.len() - self.rest.len()];
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
         error.within(format!("line {}, column {column}", before.matches('\n').count() + 1))
     }
 
-    pub(super) fn expected(&mut self, what: &str) -> Error {
+    /// An error that says what comes next instead of `what`.
+    pub fn expected(&mut self, what: &str) -> Error {
         self.skip_blank();
         let found = match self.rest.lines().next().unwrap_or("").chars().take(24).collect::<String>() {
             found if found.is_empty() => "the end".to_owned(),
@@ -110,22 +122,25 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    pub(super) fn peek(&mut self) -> Option<char> {
+    /// The next character that is not blank or in a comment.
+    pub fn peek(&mut self) -> Option<char> {
         self.skip_blank();
         self.rest.chars().next()
     }
 
-    pub(super) fn take(&mut self, mark: char) -> bool {
+    /// Moves past this mark, if it is next.
+    pub fn take(&mut self, mark: char) -> bool {
         self.skip_blank();
         self.rest.strip_prefix(mark).map(|rest| self.rest = rest).is_some()
     }
 
-    pub(super) fn require(&mut self, mark: char) -> Result<()> {
+    /// The same, or an error.
+    pub fn require(&mut self, mark: char) -> Result<()> {
         if self.take(mark) { Ok(()) } else { Err(self.expected(&format!("`{mark}`"))) }
     }
 
     /// A run of letters, digits and underscores, which may be empty.
-    pub(super) fn word(&mut self) -> &'a str {
+    pub fn word(&mut self) -> &'a str {
         self.skip_blank();
         let end = self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len());
         let (word, rest) = self.rest.split_at(end);
@@ -134,7 +149,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Moves past these words, given with spaces between them, if all are next.
-    pub(super) fn keywords(&mut self, words: &str) -> bool {
+    pub fn keywords(&mut self, words: &str) -> bool {
         self.skip_blank();
         let mut ahead = *self;
         let found = words.split(' ').all(|word| ahead.word().eq_ignore_ascii_case(word));
@@ -144,12 +159,13 @@ impl<'a> Scanner<'a> {
         found
     }
 
-    pub(super) fn require_keywords(&mut self, words: &str) -> Result<()> {
+    /// The same, or an error.
+    pub fn require_keywords(&mut self, words: &str) -> Result<()> {
         if self.keywords(words) { Ok(()) } else { Err(self.expected(words)) }
     }
 
     /// A name, bare or in backticks.
-    pub(super) fn name(&mut self) -> Result<String> {
+    pub fn name(&mut self) -> Result<String> {
         if !self.take('`') {
             let word = self.word();
             return if word.is_empty() { Err(self.expected("a name")) } else { Ok(word.to_owned()) };
@@ -159,12 +175,42 @@ impl<'a> Scanner<'a> {
         Ok(name)
     }
 
-    pub(super) fn at_string(&mut self) -> bool {
+    /// A table's database, if it is named, and its own name.
+    pub fn table_name(&mut self) -> Result<(Option<String>, String)> {
+        let (mut database, mut name) = (None, self.name()?);
+        while self.take('.') {
+            database = Some(std::mem::replace(&mut name, self.name()?));
+        }
+        // Hive 2 prints both inside one pair of backticks.
+        Ok(match name.split_once('.') {
+            Some((first, last)) if database.is_none() => (Some(first.to_owned()), last.to_owned()),
+            _ => (database, name),
+        })
+    }
+
+    /// A string or a name.
+    pub fn text(&mut self) -> Result<String> {
+        if self.at_string() { self.string() } else { self.name() }
+    }
+
+    /// Keys and their values, in parentheses.
+    pub fn properties(&mut self) -> Result<Vec<(String, String)>> {
+        self.list(|scanner| {
+            let key = scanner.text()?;
+            if !scanner.at_string() {
+                scanner.require('=')?;
+            }
+            Ok((key, scanner.text()?))
+        })
+    }
+
+    /// Whether a string is next.
+    pub fn at_string(&mut self) -> bool {
         matches!(self.peek(), Some('\'' | '"'))
     }
 
     /// A string. Several in a row make one.
-    pub(super) fn string(&mut self) -> Result<String> {
+    pub fn string(&mut self) -> Result<String> {
         if !self.at_string() {
             return Err(self.expected("a quoted string"));
         }
@@ -183,12 +229,13 @@ impl<'a> Scanner<'a> {
         Ok(string)
     }
 
-    pub(super) fn hive_type(&mut self) -> Result<HiveType> {
+    /// A type.
+    pub fn hive_type(&mut self) -> Result<HiveType> {
         HiveType::parse_prefix(&mut self.rest)
     }
 
     /// Items with commas between them, in parentheses.
-    pub(super) fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.require('(')?;
         let mut items = Vec::new();
         while !self.take(')') {
@@ -201,7 +248,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Moves past one word, name, string or mark, or past all that a pair of parentheses holds.
-    pub(super) fn skip_item(&mut self) -> Result<()> {
+    pub fn skip_item(&mut self) -> Result<()> {
         let mut depth = 0_usize;
         loop {
             match self.peek() {
