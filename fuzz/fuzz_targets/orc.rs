@@ -1,0 +1,4 @@
+//! ORC's tail, streams and indexes.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| hformat_fuzz::file("orc", input));
