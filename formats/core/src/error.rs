@@ -93,7 +93,7 @@ impl Error {
 
     /// Names the file, unless an inner layer did.
     pub fn in_file(mut self, file: impl fmt::Display) -> Self {
-        self.0.file.get_or_insert_with(|| file.to_string());
+        self.0.file.get_or_insert_with(|| crate::store::without_secrets(&file.to_string()).into_owned());
         self
     }
 

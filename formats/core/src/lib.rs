@@ -22,6 +22,7 @@ mod registry;
 mod report;
 pub mod serde;
 mod source;
+pub mod store;
 pub mod time;
 mod types;
 

@@ -1,6 +1,12 @@
 //! Where bytes come from.
 
-use std::{fmt, fs::File, io::Read, ops::Range, path::Path};
+use std::{
+    fmt,
+    fs::File,
+    io::{Read, Write},
+    ops::Range,
+    path::Path,
+};
 
 use bytes::Bytes;
 
@@ -27,6 +33,16 @@ pub trait Source: Send + Sync + fmt::Debug {
             return Err(Error::corrupt(cause).at_byte(range.start).in_file(self.name()));
         }
         Ok(self.read_ranges(&[range])?.pop().unwrap_or_default())
+    }
+
+    /// Writes all its bytes to a sink, a few megabytes at a time, for as long as `go_on` gives no error.
+    fn copy_to(&self, sink: &mut dyn Write, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        const WINDOW: u64 = 4 << 20;
+        for start in (0..self.size()).step_by(WINDOW as usize) {
+            go_on()?;
+            sink.write_all(&self.read(start..self.size().min(start + WINDOW))?)?;
+        }
+        Ok(sink.flush()?)
     }
 }
 
@@ -88,11 +104,11 @@ impl FileSource {
     }
 }
 
-fn contents(mut file: File) -> std::io::Result<Bytes> {
+fn contents(file: File) -> std::io::Result<Bytes> {
     let size = file.metadata()?.len();
     if size < SMALLEST_MAPPED {
         let mut bytes = Vec::with_capacity(size as usize + 1);
-        file.by_ref().take(u64::MAX).read_to_end(&mut bytes)?;
+        file.take(u64::MAX).read_to_end(&mut bytes)?;
         return Ok(bytes.into());
     }
     // SAFETY: the map is read-only, and Hive's files are never written in place. `FileSource` states the risk

@@ -13,7 +13,7 @@ use std::{ffi::OsString, io, path::PathBuf};
 
 use arrow_array::RecordBatchReader;
 use clap::{CommandFactory, Parser, Subcommand};
-use hformat::{Context, Error, ErrorKind, Reading, Result, Writing};
+use hformat::{Attempt, Cluster, Context, Error, ErrorKind, Reading, Result, Task, Writing};
 use serde_json::Value as Json;
 
 pub use crate::{
@@ -60,6 +60,7 @@ enum Command {
     Verify(commands::Verify),
     Diff(commands::Diff),
     Concatenate(commands::Concatenate),
+    Sql(commands::Sql),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  hformat completions bash > ~/.local/share/bash-completion/completions/hformat")]
     Completions {
@@ -77,6 +78,7 @@ impl Command {
             Self::Diff(command) => command.run(context, status),
             Self::Schema(command) => command.run(context),
             Self::Verify(command) => command.run(context, status),
+            Self::Sql(command) => Err(command.run()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Invocation::command(), "hformat", &mut script);
@@ -110,19 +112,37 @@ impl Invocation {
     }
 
     /// Runs `convert`, `inspect` or `concatenate` and prints nothing. `convert` reads `rows`, if given, as its input.
-    pub fn call(self, context: &Context, rows: Option<Box<dyn RecordBatchReader + Send>>) -> Result<Json> {
+    pub fn call(
+        self,
+        context: &Context,
+        rows: Option<Box<dyn RecordBatchReader + Send>>,
+        cluster: Option<&dyn Cluster>,
+    ) -> Result<Json> {
         match self.command {
-            Command::Convert(command) => command.call(context, rows),
+            Command::Convert(command) => command.call(context, rows, cluster),
             Command::Inspect(command) => command.report(context).map(|report| report.json()),
-            Command::Concatenate(command) => command.call(context),
+            Command::Concatenate(command) => command.call(context, cluster),
             _ => Err(not_callable()),
         }
+    }
+
+    /// Makes one attempt at a task that [`Self::call`] gave its cluster for the same command line.
+    pub fn attempt(self, context: &Context, task: &Task) -> Result<Attempt> {
+        if let Command::Concatenate(command) = self.command {
+            return context.run_concatenation(task, &command.options()?);
+        }
+        let (_, reading, writing) = self.into_conversion()?;
+        context.run_conversion(task, &reading, &writing)
     }
 }
 
 /// Runs a command line as a whole process, and gives its exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let invocation = Invocation::parse_from(words);
+    let words = Vec::from_iter(words);
+    let mut invocation = Invocation::parse_from(&words);
+    if let Command::Sql(command) = &mut invocation.command {
+        command.take_all(words);
+    }
     let context = invocation.context();
     signals::install(&context.progress);
     if std::env::var_os("RUST_BACKTRACE").is_none() {

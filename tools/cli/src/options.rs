@@ -107,7 +107,7 @@ pub fn sort_key(text: &str) -> Result<SortKey, std::convert::Infallible> {
 }
 
 pub fn read_ddl(path: &Path) -> Result<TableDef> {
-    let parse = || std::fs::read_to_string(path)?.parse::<TableDef>();
+    let parse = || hformat::read_text(path)?.parse::<TableDef>();
     parse().map_err(|error| error.in_file(path.display()))
 }
 

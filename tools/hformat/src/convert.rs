@@ -16,10 +16,11 @@ use hformat_core::{
 use hformat_table::{Bucketing, SortKey, TableDef};
 
 use crate::{
-    Destination, Scan,
+    Cluster, Destination, Scan,
     commit::{StagedFile, name_of, resolve_output},
     pipeline::{Rows, Stream, encode, encode_promptly},
     sort::Sorter,
+    storage::{accepted, is_folder},
     write::TableWrite,
 };
 
@@ -206,15 +207,17 @@ impl Scan {
     }
 
     /// Whether an output is a table's folder, and not one file.
-    fn writes_folder(&self, output: &Path, writing: &Writing) -> bool {
-        let has_layout =
-            |table: &TableDef| !table.partition_columns.is_empty() || table.bucketing.is_some() || output.is_dir();
+    fn writes_folder(&self, output: &Path, writing: &Writing) -> Result<bool> {
+        let has_layout = |table: &TableDef| !table.partition_columns.is_empty() || table.bucketing.is_some();
         let one_input = self.0.inputs.len() == 1 && !self.0.reads_folders;
         if self.0.context.registry.output_by_extension(&name_of(output)).is_some() {
             // Spark's habit is to give a table's folder the format's extension.
-            return output.is_dir() && writing.asks_for_layout();
+            return Ok(writing.asks_for_layout() && is_folder(output)?);
         }
-        !one_input || writing.asks_for_layout() || writing.table.iter().any(has_layout)
+        Ok(!one_input
+            || writing.asks_for_layout()
+            || writing.table.iter().any(has_layout)
+            || writing.table.is_some() && is_folder(output)?)
     }
 
     /// Writes the rows to a file or folder, which appears whole or not at all.
@@ -225,8 +228,8 @@ impl Scan {
         let output = output.as_ref();
         let convert = || {
             let target = resolve_output(output, &self.0.inputs)?;
-            if self.writes_folder(output, writing) {
-                return TableWrite::run(self, &target, writing);
+            if self.writes_folder(output, writing)? {
+                return TableWrite::run(self, &target, writing, None);
             }
             let (format, options) = self.file_settings(output, writing)?;
             let (staged, sink) = StagedFile::start(target, writing.existing == Existing::Overwrite)?;
@@ -236,12 +239,26 @@ impl Scan {
         convert().map_err(|error| error.in_file(output.display()))
     }
 
+    /// The same for a table's folder, with its partitions written by other processes.
+    pub fn convert_on(&self, cluster: &dyn Cluster, output: impl AsRef<Path>, writing: &Writing) -> Result<Summary> {
+        let output = output.as_ref();
+        let convert = || {
+            let target = resolve_output(output, &self.0.inputs)?;
+            if writing.resume || !self.writes_folder(output, writing)? {
+                let cause = "a cluster writes only a table's folder, and cannot resume";
+                return Err(Error::usage(cause, "name a folder and leave out --resume, or convert on one machine"));
+            }
+            TableWrite::run(self, &target, writing, Some(cluster))
+        };
+        convert().map_err(|error| error.in_file(output.display()))
+    }
+
     /// What [`Self::convert`] would write and replace. It reads the rows only if they decide that, and writes nothing.
     pub fn destinations(&self, output: impl AsRef<Path>, writing: &Writing) -> Result<Vec<Destination>> {
         let output = output.as_ref();
         let preview = || {
             let path = resolve_output(output, &self.0.inputs)?;
-            if self.writes_folder(output, writing) {
+            if self.writes_folder(output, writing)? {
                 return TableWrite::preview(self, &path, writing);
             }
             let (format, options) = self.file_settings(output, writing)?;
@@ -255,7 +272,7 @@ impl Scan {
 
     fn file_settings(&self, output: &Path, writing: &Writing) -> Result<(Arc<dyn OutputFormat>, WriteOptions)> {
         writing.check_one_file()?;
-        StagedFile::check(output, true)?;
+        StagedFile::check(&accepted(output)?, true)?;
         let name = name_of(output);
         let (format, options) = (writing.format(&self.0.context.registry, &name)?, writing.options(self, &name)?);
         let suffix = format.name_suffix(&options);

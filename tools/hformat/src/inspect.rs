@@ -87,10 +87,11 @@ impl Scan {
             bucketing.sorted_by.iter().try_for_each(|key| plan.table.columns.index_of(&key.column).map(drop))?;
             plan.probe_buckets(&(0..plan.files.len()).collect::<Vec<_>>(), bucketing)?;
         }
-        let (real, table) = (folder.canonicalize()?, self.table()?);
+        let (real, table) = (crate::storage::real(folder)?, self.table()?);
         let root = if table.partition_columns.is_empty() { &real } else { crate::layout::table_root(&real) };
         // Hive reads this as a path, and so does not take `%` for an escape.
-        let location = |path: &std::path::Path| format!("file:{}", path.display());
+        let location =
+            |path: &std::path::Path| format!("{}{}", if path.is_absolute() { "file:" } else { "" }, path.display());
         let bucketing = bucketing.or(table.bucketing);
         let table = TableDef { external: true, location: Some(location(root)), bucketing, ..table };
         let add = |it: &crate::Partition| {

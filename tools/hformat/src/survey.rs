@@ -6,9 +6,11 @@ use std::{
 };
 
 use hformat_core::{Result, Schema};
-use rayon::prelude::*;
 
-use crate::{Context, Reading, Tally, scan::Plan};
+use crate::{
+    Context, Reading, Tally,
+    scan::{OpenFile, Plan},
+};
 
 /// The upper ends of the classes of file sizes, but for the last class, which has none.
 pub const SIZE_CLASSES: [u64; 7] = [1, 64 << 10, 1 << 20, 16 << 20, 64 << 20, 256 << 20, 1 << 30];
@@ -33,6 +35,8 @@ impl Contents {
 /// A table's files, summed in several ways.
 #[derive(Clone, Debug)]
 pub struct Survey {
+    /// Its folder, as the partitions' paths start.
+    pub folder: PathBuf,
     /// All of them.
     pub total: Contents,
     /// The columns that its folders' names hold.
@@ -51,6 +55,7 @@ impl Context {
         const AT_ONCE: usize = 1024;
         let plan = Plan::listed(self, &[table.as_ref()], reading)?.0;
         let mut survey = Survey {
+            folder: plan.inputs[0].clone(),
             total: Contents::NONE,
             partition_columns: plan.table.partition_columns.clone(),
             partitions: plan.partitions.iter().map(|it| (it.path.clone(), Contents::NONE)).collect(),
@@ -65,11 +70,10 @@ impl Context {
         };
         plan.empty_files.iter().for_each(|file| count(file.partition, 0, Some(0)));
         let mut places = HashMap::new();
-        for (files, first) in plan.files.chunks(AT_ONCE).zip((0..).step_by(AT_ONCE)) {
-            let look = |index| plan.open(index).map(|it| (it.format, it.reader.schema().clone(), it.reader.rows()));
-            let found: Vec<_> =
-                plan.workers.run(|| (first..first + files.len()).into_par_iter().map(look).collect())?;
-            for (file, (format, schema, rows)) in files.iter().zip(found) {
+        for files in plan.files.chunks(AT_ONCE) {
+            let look = |it: OpenFile| (it.format, it.reader.schema().clone(), it.reader.rows());
+            for (file, found) in files.iter().zip(plan.map_opened(files, |open| open.map(look))?) {
+                let (format, schema, rows) = found?;
                 count(file.partition, file.size, rows);
                 let place = *places.entry((format, schema.to_string())).or_insert_with(|| {
                     survey.kinds.push((format, schema, Contents::NONE));

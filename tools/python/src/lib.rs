@@ -1,6 +1,7 @@
 //! The native half of the Python package. Options arrive as a command line, so that the two never differ.
 
 mod arrow;
+mod cluster;
 mod errors;
 
 use std::{ffi::OsString, sync::mpsc, time::Duration};
@@ -12,7 +13,10 @@ use hformat::{
 use hformat_cli::Invocation;
 use pyo3::{prelude::*, types::PyCapsule};
 
-use crate::errors::raise;
+use crate::{
+    cluster::{from_json, to_json},
+    errors::raise,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -55,13 +59,45 @@ impl Scan {
 #[pymethods]
 impl Scan {
     #[new]
-    fn new(py: Python<'_>, words: Vec<OsString>, columns: Option<Vec<String>>, limit: Option<u64>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        words: Vec<OsString>,
+        columns: Option<Vec<String>>,
+        limit: Option<u64>,
+        portion: Option<&str>,
+    ) -> PyResult<Self> {
         let invocation = Invocation::read(words).map_err(raise)?;
         let context = invocation.context();
         let (inputs, reading, writing) = invocation.into_conversion().map_err(raise)?;
         let reading = hformat::Reading { columns, limit, ..reading };
-        let scan = interruptible(py, &context, || context.scan(&inputs, &reading))?;
+        let scan = interruptible(py, &context, || match portion {
+            Some(portion) => context.scan_portion(&from_json(portion)?, &reading),
+            None => context.scan(&inputs, &reading),
+        })?;
         Ok(Self { context, scan, options: writing.options })
+    }
+
+    fn narrowed(
+        &self,
+        py: Python<'_>,
+        columns: Option<Vec<String>>,
+        filter: Option<&str>,
+        limit: Option<u64>,
+    ) -> PyResult<Self> {
+        let scan = py.detach(|| self.scan.narrowed(columns, filter, limit)).map_err(raise)?;
+        Ok(Self { context: self.context.clone(), scan, options: self.options.clone() })
+    }
+
+    fn portions(&self, most: usize) -> PyResult<Vec<String>> {
+        self.scan.portions(most).and_then(|all| all.iter().map(to_json).collect()).map_err(raise)
+    }
+
+    fn types(&self) -> Vec<(String, String)> {
+        self.scan.schema().iter().map(|field| (field.name.clone(), field.ty.to_string())).collect()
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.scan.stored_bytes()
     }
 
     fn arrow_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
@@ -86,7 +122,7 @@ impl Scan {
 fn call(py: Python<'_>, words: Vec<OsString>, stream: Option<Bound<'_, PyCapsule>>) -> PyResult<(String, Vec<String>)> {
     let invocation = Invocation::read(words).map_err(raise)?;
     let (context, rows) = (invocation.context(), stream.as_ref().map(arrow::import_stream).transpose()?);
-    let outcome = interruptible(py, &context, || invocation.call(&context, rows))?;
+    let outcome = interruptible(py, &context, || invocation.call(&context, rows, None))?;
     Ok((outcome.to_string(), hformat_cli::warnings(&context)))
 }
 
@@ -100,6 +136,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         Scan, call,
+        cluster::{attempt, call_on},
         errors::{BadValueError, CorruptError, Error, SchemaError, UnsupportedError, UsageError},
         main,
     };

@@ -42,21 +42,33 @@ fn is_acid_folder(name: &str) -> bool {
         || range.is_some_and(|range| range.contains('_') && range.split('_').all(is_number))
 }
 
-fn is_iceberg_metadata(folder: &Path) -> bool {
-    let marks = |name: &str| name.contains(".metadata.json") || name == "version-hint.text";
-    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| marks(&entry.file_name().to_string_lossy()))
+/// The folders by which a table is known from anywhere inside it.
+pub const MARKERS: [&str; 4] = ["_delta_log", "_spark_metadata", ".hoodie", "metadata"];
+
+/// Refuses a local folder that has this entry.
+pub fn check_entry(folder: &Path, name: &str) -> Result<()> {
+    let names_in = |folder: &Path| {
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.file_name().to_string_lossy().into()).collect()
+    };
+    check_listed(folder, name, || folder.join(name).is_dir(), names_in)
 }
 
-/// Refuses a folder that has this entry.
-pub fn check_entry(folder: &Path, name: &str) -> Result<()> {
+/// The same anywhere, given ways to ask whether the entry is a folder, and what a folder holds.
+pub fn check_listed(
+    folder: &Path,
+    name: &str,
+    is_folder: impl Fn() -> bool,
+    names_in: impl Fn(&Path) -> Vec<String>,
+) -> Result<()> {
+    let is_icebergs = |name: &String| name.contains(".metadata.json") || name == "version-hint.text";
     let manager = match name {
         "_delta_log" => Manager::Delta,
         "_spark_metadata" => Manager::SparkStreaming,
         "_orc_acid_version" | "_metadata_acid" => Manager::Acid,
         ".hoodie" => Manager::Hudi,
         _ if name.starts_with(".hoodie_partition_metadata") => Manager::Hudi,
-        "metadata" if is_iceberg_metadata(&folder.join(name)) => Manager::Iceberg,
-        _ if is_acid_folder(name) && folder.join(name).is_dir() => Manager::Acid,
+        "metadata" if names_in(&folder.join(name)).iter().any(is_icebergs) => Manager::Iceberg,
+        _ if is_acid_folder(name) && is_folder() => Manager::Acid,
         _ => return Ok(()),
     };
     Err(manager.refusal(format_args!("there is {}", folder.join(name).display())))
@@ -65,8 +77,7 @@ pub fn check_entry(folder: &Path, name: &str) -> Result<()> {
 /// Refuses a folder that is such a table or lies inside one. The path must be canonical, but need not exist.
 pub fn check_place(folder: &Path) -> Result<()> {
     for ancestor in folder.ancestors() {
-        let markers = ["_delta_log", "_spark_metadata", ".hoodie", "metadata"];
-        markers.iter().filter(|it| ancestor.join(it).exists()).try_for_each(|it| check_entry(ancestor, it))?;
+        MARKERS.iter().filter(|it| ancestor.join(it).exists()).try_for_each(|it| check_entry(ancestor, it))?;
         let name = ancestor.file_name().unwrap_or_default().to_string_lossy();
         if is_acid_folder(&name) {
             return Err(Manager::Acid.refusal(format_args!("it is in the folder {name}")));

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
 use clap::Args;
-use hformat::{Concatenated, Concatenation, Context, Result, Tally};
+use hformat::{Cluster, Concatenated, Concatenation, Context, Result, Tally};
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -106,30 +106,31 @@ fn report_json(reports: &[Concatenated], dry_run: bool) -> Json {
 }
 
 impl Concatenate {
-    fn merge(self, context: &Context) -> Result<Vec<Concatenated>> {
-        let options = Concatenation {
+    pub fn options(&self) -> Result<Concatenation> {
+        Ok(Concatenation {
             table: self.ddl.as_deref().map(read_ddl).transpose()?,
-            properties: self.property.into_iter().collect(),
+            properties: self.property.iter().cloned().collect(),
             not_bucketed: self.not_bucketed,
-            partition: self.partition,
-            filter: self.filter,
+            partition: self.partition.clone(),
+            filter: self.filter.clone(),
             older_than: self.older_than,
             target_size: self.target_size.as_u64(),
-            output: self.output,
+            output: self.output.clone(),
             dry_run: self.dry_run,
-        };
-        context.concatenate(&self.table, &options)
+        })
     }
 
-    pub fn call(self, context: &Context) -> Result<Json> {
-        let dry_run = self.dry_run;
-        Ok(report_json(&self.merge(context)?, dry_run))
+    pub fn call(self, context: &Context, cluster: Option<&dyn Cluster>) -> Result<Json> {
+        let (table, options) = (&self.table, &self.options()?);
+        let reports = cluster
+            .map_or_else(|| context.concatenate(table, options), |it| context.concatenate_on(it, table, options));
+        Ok(report_json(&reports?, self.dry_run))
     }
 
     pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
         signals::protect_staged_output();
         let (json, dry_run) = (self.json, self.dry_run);
-        let reports = status.with_progress(|| self.merge(context))?;
+        let reports = status.with_progress(|| context.concatenate(&self.table, &self.options()?))?;
         if json {
             return print(&format!("{:#}\n", report_json(&reports, dry_run)));
         }

@@ -2,7 +2,7 @@ use std::{io, path::PathBuf};
 
 use arrow_array::RecordBatchReader;
 use clap::Args;
-use hformat::{Context, Destination, Existing, Reading, Result, Writing};
+use hformat::{Cluster, Context, Destination, Existing, Reading, Result, Writing};
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -56,7 +56,12 @@ impl Convert {
         Ok((self.inputs, self.output, self.reading.build(Purpose::Keep)?, writing))
     }
 
-    pub fn call(self, context: &Context, rows: Option<Box<dyn RecordBatchReader + Send>>) -> Result<Json> {
+    pub fn call(
+        self,
+        context: &Context,
+        rows: Option<Box<dyn RecordBatchReader + Send>>,
+        cluster: Option<&dyn Cluster>,
+    ) -> Result<Json> {
         let (dry_run, (inputs, output, reading, writing)) = (self.dry_run, self.into_parts()?);
         let scan = rows.map_or_else(|| context.scan(&inputs, &reading), |rows| context.scan_arrow(rows, &reading))?;
         if dry_run {
@@ -65,7 +70,8 @@ impl Convert {
                 json!({"destinations": Vec::from_iter(scan.destinations(output, &writing)?.into_iter().map(destination))}),
             );
         }
-        let summary = scan.convert(output, &writing)?;
+        let summary =
+            cluster.map_or_else(|| scan.convert(&output, &writing), |it| scan.convert_on(it, &output, &writing))?;
         Ok(json!({"rows": summary.rows, "files": summary.output_files, "bytes": summary.output_bytes}))
     }
 

@@ -6,6 +6,7 @@ mod convert;
 mod diff;
 mod inspect;
 mod schema;
+mod sql;
 mod verify;
 
 pub use cat::Cat;
@@ -14,4 +15,5 @@ pub use convert::Convert;
 pub use diff::Diff;
 pub use inspect::Inspect;
 pub use schema::Schema;
+pub use sql::Sql;
 pub use verify::Verify;

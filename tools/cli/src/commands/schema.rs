@@ -43,7 +43,7 @@ impl Schema {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let scan = context.scan(&[&self.input], &self.reading.build(Purpose::Show)?)?;
         let text = match self.notation {
-            Notation::Hive if self.input.is_dir() => {
+            Notation::Hive if hformat::is_folder(&self.input)? => {
                 scan.registration(self.buckets.build(self.sort_by))?.join(";\n") + ";"
             }
             Notation::Hive => scan.table()?.to_string(),

@@ -32,7 +32,7 @@ impl Verify {
         let reading = Reading { assume_utc: true, ..self.reading.build(Purpose::Keep)? };
         let verify = || context.scan(&[&self.input], &reading).and_then(|scan| Ok((scan.verify()?, scan)));
         let (summary, scan) = match status.with_progress(verify) {
-            Err(first) if self.input.is_dir() && first.kind() != ErrorKind::Usage => {
+            Err(first) if first.kind() != ErrorKind::Usage && hformat::is_folder(&self.input).unwrap_or(false) => {
                 let damaged = context.damaged_files(&self.input, &reading)?;
                 let others = damaged.iter().filter(|error| error.file() != first.file());
                 std::iter::once(&first).chain(others).for_each(|error| status.fail(error));

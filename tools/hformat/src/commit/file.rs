@@ -8,15 +8,16 @@ use std::{
 use hformat_core::{Error, ErrorKind, Result, Sink};
 use tempfile::TempDir;
 
-use super::{already_exists, disk, parent};
+use super::{Uploads, already_exists, disk, parent};
+use crate::storage::{Found, look};
 
 const REMEDY: &str = "choose another name, or pass --overwrite";
 
 /// A file being written. Dropping it removes what was written.
-#[derive(Debug)]
 pub(crate) struct StagedFile {
-    /// A hidden folder beside the target, and so on its file system.
+    /// A hidden folder beside a local target, and so on its file system.
     stage: TempDir,
+    upload: Option<Uploads>,
     target: PathBuf,
     replace: bool,
 }
@@ -24,27 +25,33 @@ pub(crate) struct StagedFile {
 impl StagedFile {
     /// The size of the file that would be replaced, or the reason why nothing may be written here.
     pub(crate) fn check(target: &Path, replace: bool) -> Result<Option<u64>> {
-        match fs::metadata(target) {
-            Ok(found) if !found.is_file() => {
+        match look(target)? {
+            Found::Folder | Found::Special => {
                 let remedy = "choose another name, or to load a table pass --append, --partition or --partition-by";
                 Err(Error::usage("the output is a file, and this is not one", remedy))
             }
-            Ok(_) if !replace => Err(already_exists(REMEDY)),
-            found => Ok(found.ok().map(|found| found.len())),
+            Found::Nothing => Ok(None),
+            Found::File(_) if !replace => Err(already_exists(REMEDY)),
+            Found::File(Some(stamp)) => Ok(Some(stamp.size)),
+            Found::File(None) => Ok(Some(fs::metadata(target)?.len())),
         }
     }
 
     /// Starts a file at a resolved path, making the folders above it.
     pub(crate) fn start(target: PathBuf, replace: bool) -> Result<(Self, Sink)> {
         Self::check(&target, replace)?;
+        if let Some(upload) = Uploads::below(parent(&target))? {
+            let sink = upload.create(&target)?;
+            return Ok((Self { stage: tempfile::tempdir()?, upload: Some(upload), target, replace }, sink));
+        }
         disk::make_folders(parent(&target))?;
         let stage = tempfile::Builder::new().prefix(".hformat-").tempdir_in(parent(&target))?;
-        let staged = Self { stage, target, replace };
+        let staged = Self { stage, upload: None, target, replace };
         let sink = disk::create(&staged.content())?;
         Ok((staged, sink))
     }
 
-    /// A hidden folder on the output's disk, for temporary files.
+    /// A folder for temporary files, on the output's disk if it has one.
     pub(crate) fn scratch(&self) -> &Path {
         self.stage.path()
     }
@@ -55,6 +62,10 @@ impl StagedFile {
 
     /// Puts the file in place, in one step. What it replaces keeps its permissions.
     pub(crate) fn publish(self) -> Result<()> {
+        if let Some(upload) = &self.upload {
+            upload.finish()?;
+            return Self::check(&self.target, self.replace).and_then(|_| upload.publish());
+        }
         let content = self.content();
         disk::flush(&content)?;
         match fs::metadata(&self.target) {

@@ -8,7 +8,8 @@
 //!                  settled          its name from then on, while what is left in new/ is removed
 //! ```
 //!
-//! docs/concatenate.md gives the order of the steps, and the journal's format.
+//! docs/concatenate.md gives the order of the steps, and the journal's format. A store has no renames, and takes
+//! [`Uploads`] instead.
 
 pub(crate) mod disk;
 mod durable;
@@ -16,11 +17,14 @@ mod durable;
 pub(crate) mod faults;
 mod file;
 mod journal;
+mod ledger;
 mod settle;
+mod stage;
 mod stamp;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod uploads;
 mod workspace;
 
 use std::{
@@ -29,10 +33,15 @@ use std::{
 };
 
 pub(crate) use file::StagedFile;
-use hformat_core::{Error, Result};
+use hformat_core::{Error, Result, store::split_url};
+pub(crate) use ledger::{disowned_files, settle_table, unique_name};
+pub(crate) use stage::Stage;
 pub(crate) use stamp::Stamp;
 pub(crate) use transaction::{Transaction, is_in_flight};
+pub(crate) use uploads::Uploads;
 pub(crate) use workspace::{Workspace, has_unfinished_job};
+
+use crate::storage::{accepted, is_url, real};
 
 pub(crate) fn already_exists(remedy: &str) -> Error {
     Error::from(io::Error::new(io::ErrorKind::AlreadyExists, "it already exists")).with_remedy(remedy)
@@ -44,7 +53,13 @@ pub(crate) fn under(base: &Path, path: &Path) -> PathBuf {
 }
 
 pub(crate) fn parent(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
+    match path.to_str().and_then(split_url) {
+        Some((scheme, rest)) => {
+            let above = rest.rfind('/').unwrap_or(rest.len());
+            Path::new(&path.to_str().unwrap_or_default()[..scheme.len() + "://".len() + above])
+        }
+        None => path.parent().unwrap_or(path),
+    }
 }
 
 pub(crate) fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
@@ -63,9 +78,16 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 
 /// The real place of an output, which must neither hold an input nor lie inside one.
 pub(crate) fn resolve_output(output: &Path, inputs: &[PathBuf]) -> Result<PathBuf> {
-    let output = resolve(output)?;
-    let overlaps = |input: PathBuf| input.starts_with(&output) || output.starts_with(&input);
-    match inputs.iter().find(|input| input.canonicalize().is_ok_and(overlaps)) {
+    let output = accepted(output)?;
+    let output = if is_url(&output) { output } else { resolve(&output)? };
+    // One store has several schemes, such as s3 and s3a, which start alike.
+    let place = |path: &Path| match path.to_str().and_then(split_url) {
+        Some((scheme, rest)) => Path::new(&scheme[..1]).join(rest.trim_start_matches('/')),
+        None => path.to_owned(),
+    };
+    let overlaps =
+        |input: PathBuf| place(&input).starts_with(place(&output)) || place(&output).starts_with(place(&input));
+    match inputs.iter().find(|input| real(input).is_ok_and(overlaps)) {
         Some(input) => {
             Err(Error::usage(format!("the output overlaps the input {}", input.display()), "write somewhere else"))
         }

@@ -5,15 +5,18 @@ use std::{
     io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
 };
 
-use hformat_core::{Error, Result};
+use hformat_core::{Error, Result, store::Object};
+use serde::{Deserialize, Serialize};
 
 use super::under;
 
 /// What changes when a file is replaced or written to, but not when it is moved. Symbolic links are not followed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Stamp {
+    /// Or in a store, its version.
     pub inode: u64,
     pub size: u64,
     /// Nanoseconds since 1970.
@@ -24,6 +27,22 @@ impl From<&Metadata> for Stamp {
     fn from(metadata: &Metadata) -> Self {
         let modified = i128::from(metadata.mtime()) * 1_000_000_000 + i128::from(metadata.mtime_nsec());
         Self { inode: metadata.ino(), size: metadata.len(), modified }
+    }
+}
+
+impl From<Object> for Stamp {
+    fn from(Object { size, modified, version }: Object) -> Self {
+        Self {
+            inode: version,
+            size,
+            modified: modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128,
+        }
+    }
+}
+
+impl From<Stamp> for Object {
+    fn from(Stamp { inode, size, modified }: Stamp) -> Self {
+        Self { size, modified: UNIX_EPOCH + Duration::from_nanos(modified as u64), version: inode }
     }
 }
 

@@ -15,9 +15,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     Context, Reading,
-    commit::name_of,
+    commit::{Stamp, name_of},
     guarded,
     scan::{InputFile, OpenFile, Opener},
+    storage::is_url,
 };
 
 /// Stripes and row groups below this size are not worth keeping as they are.
@@ -49,6 +50,8 @@ pub(super) struct Examiner {
     opener: Opener,
     declares_text: bool,
     knows_header: bool,
+    /// Whether merged files take over their inputs' owner and permissions, which only local files have.
+    pub keeps_access: bool,
     /// A key can be long, and most files have the same.
     keys: Mutex<HashSet<Arc<str>>>,
 }
@@ -81,6 +84,9 @@ fn unfit(cause: &str) -> Error {
 
 /// Refuses a file that is not ours to remove. It gives who may read it, which a merged file must not change.
 pub(super) fn check_at_rest(path: &Path) -> Result<String> {
+    if is_url(path) {
+        return Ok(String::new());
+    }
     let metadata = fs::symlink_metadata(path)?;
     if !metadata.is_file() {
         return Err(unfit("it is a link or a special file"));
@@ -92,18 +98,24 @@ pub(super) fn check_at_rest(path: &Path) -> Result<String> {
 }
 
 impl Examiner {
-    pub(super) fn new(context: &Context, table: &TableDef) -> Result<Self> {
+    pub(super) fn new(context: &Context, table: &TableDef, keeps_access: bool) -> Result<Self> {
         // Each file is taken as it is stored, whatever the table's columns have become.
         let format = table.format.clone().or_else(|| (!table.columns.is_empty()).then(|| "text".to_owned()));
         let bare = TableDef { format, properties: table.properties.clone(), ..TableDef::default() };
         let context = Context { report: Arc::default(), ..context.clone() };
         let opener = Opener::new(&context, &bare, &Reading { assume_utc: true, ..Reading::default() })?;
         let knows_header = bare.format.is_some() || table.properties.get("skip.header.line.count").is_some();
-        Ok(Self { opener, declares_text: bare.format.as_deref() == Some("text"), knows_header, keys: Mutex::default() })
+        Ok(Self {
+            opener,
+            declares_text: bare.format.as_deref() == Some("text"),
+            knows_header,
+            keeps_access,
+            keys: Mutex::default(),
+        })
     }
 
-    pub(super) fn open(&self, path: &Path) -> Result<Opened> {
-        let reader = self.opener.open(&InputFile::on_disk(path.to_owned(), 0)?)?.reader;
+    pub(super) fn open(&self, file: &InputFile) -> Result<Opened> {
+        let reader = self.opener.open(file)?.reader;
         Ok(Opened { mergeable: reader.clone().mergeable()?, reader })
     }
 
@@ -131,10 +143,10 @@ impl Examiner {
     }
 
     /// An ACID file stops the whole run, as the outer error. The inner one is why this file cannot be merged.
-    pub(super) fn examine(&self, path: &Path) -> Result<Result<Likeness>> {
+    pub(super) fn examine(&self, path: &Path, stamp: Option<Stamp>) -> Result<Result<Likeness>> {
         let opened = check_at_rest(path).and_then(|access| {
-            let file = InputFile::on_disk(path.to_owned(), 0)?;
-            Ok((access, self.opener.open(&file)?, file))
+            let file = InputFile::listed(path.to_owned(), stamp, 0)?;
+            Ok((if self.keeps_access { access } else { String::new() }, self.opener.open(&file)?, file))
         });
         let (access, OpenFile { format, reader }, file) = match opened {
             Ok(opened) => opened,

@@ -1,10 +1,6 @@
 //! Makes one file out of several, and checks it.
 
-use std::{
-    iter,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{iter, path::Path, sync::Arc};
 
 use arrow_array::RecordBatch;
 use hformat_core::{
@@ -18,8 +14,12 @@ use crate::{
     commit::Transaction,
     guarded,
     pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight, encode},
+    scan::InputFile,
     sort::Sorter,
 };
+
+/// Of files in a store.
+const FETCHED_AHEAD: usize = 32;
 
 pub(super) struct Merge<'a> {
     pub examiner: &'a Arc<Examiner>,
@@ -42,8 +42,8 @@ fn miscounted(found: u64, expected: u64) -> Error {
 }
 
 /// A file's rows as a rewriter takes them, and then an error if they are not as many as it says.
-fn decoded(examiner: &Examiner, path: &Path, as_text: bool) -> Result<Stream<RecordBatch>> {
-    let reader = examiner.open(path)?.rows_as_stored();
+fn decoded(examiner: &Examiner, file: &InputFile, as_text: bool) -> Result<Stream<RecordBatch>> {
+    let reader = examiner.open(file)?.rows_as_stored();
     let (mut batches, mut rows) = (all_splits(&reader)?.flat_map(batches), 0);
     Ok(Box::new(iter::from_fn(move || match batches.next() {
         Some(Ok(batch)) => {
@@ -57,7 +57,7 @@ fn decoded(examiner: &Examiner, path: &Path, as_text: bool) -> Result<Stream<Rec
 
 impl Merge<'_> {
     /// Writes and checks `output`. An error names the input that is at fault, if one is.
-    pub(super) fn run(&self, inputs: &[PathBuf], method: Method, output: &Path) -> Result<()> {
+    pub(super) fn run(&self, inputs: &[InputFile], method: Method, output: &Path) -> Result<()> {
         let write =
             || if method == Method::Copy { self.copy(inputs, output) } else { self.rewrite(inputs, method, output) };
         let rows = self.workers.pipeline(write)?;
@@ -69,13 +69,14 @@ impl Merge<'_> {
         })
     }
 
-    fn copy(&self, inputs: &[PathBuf], output: &Path) -> Result<u64> {
+    fn copy(&self, inputs: &[InputFile], output: &Path) -> Result<u64> {
         let open =
-            |path: &Path| self.examiner.open(path).map(|it| it.mergeable).map_err(|it| it.in_file(path.display()));
+            |file: &InputFile| self.examiner.open(file).map(|it| it.mergeable).map_err(|it| it.in_file(&file.name));
         let (mut writer, mut total) = (open(&inputs[0])?.copier(Transaction::create(output)?)?, 0);
-        for path in inputs {
-            let named = |error: Error| error.in_file(path.display());
-            for chunk in open(path)?.raw_chunks().map_err(named)? {
+        for (index, file) in inputs.iter().enumerate() {
+            inputs[index..].iter().take(FETCHED_AHEAD).for_each(InputFile::prefetch);
+            let named = |error: Error| error.in_file(&file.name);
+            for chunk in open(file)?.raw_chunks().map_err(named)? {
                 self.progress.check()?;
                 let RawChunk { rows, chunk } = chunk.map_err(named)?;
                 writer.append(chunk).map_err(named)?;
@@ -99,13 +100,15 @@ impl Merge<'_> {
         self.table.bucketing.iter().flat_map(|bucketing| &bucketing.sorted_by).map(own).collect()
     }
 
-    fn rewrite(&self, inputs: &[PathBuf], method: Method, output: &Path) -> Result<u64> {
+    fn rewrite(&self, inputs: &[InputFile], method: Method, output: &Path) -> Result<u64> {
         let (examiner, progress) = (self.examiner.clone(), self.progress.clone());
-        let job = move |path: PathBuf| {
+        let files: Arc<[InputFile]> = inputs.iter().map(|file| file.in_partition(0)).collect();
+        let job = move |index: usize| {
             progress.check()?;
-            let (examiner, origin) =
-                (examiner.clone(), Origin { file: Some(path.display().to_string().into()), row: None });
-            let opened = iter::once_with(move || guarded(|| decoded(&examiner, &path, method == Method::Sort)));
+            files[index..].iter().take(FETCHED_AHEAD).for_each(InputFile::prefetch);
+            let (examiner, files) = (examiner.clone(), files.clone());
+            let origin = Origin { file: Some(files[index].name.clone()), row: None };
+            let opened = iter::once_with(move || guarded(|| decoded(&examiner, &files[index], method == Method::Sort)));
             let items =
                 opened.flat_map(|it| it.unwrap_or_else(|error| Box::new(iter::once(Err(error))))).map(move |batch| {
                     let batch = batch.map_err(|error| origin.locate(error))?;
@@ -113,8 +116,8 @@ impl Merge<'_> {
                 });
             Ok(Job { weight: 0, items: Box::new(items) })
         };
-        let mut rows = self.workers.ordered(8, Box::new(Vec::from(inputs).into_iter().map(job)));
-        let first = self.examiner.open(&inputs[0]).map_err(|error| error.in_file(inputs[0].display()))?;
+        let mut rows = self.workers.ordered(8, Box::new((0..inputs.len()).map(job)));
+        let first = self.examiner.open(&inputs[0]).map_err(|error| error.in_file(&inputs[0].name))?;
         if method == Method::Sort {
             let reader = first.rows_as_stored();
             rows = Sorter::new(self.workers, reader.schema(), &self.sort_keys(&*reader)?, self.scratch.to_owned())?
@@ -125,7 +128,7 @@ impl Merge<'_> {
 
     /// Reads a new file back: its chunks if they were copied, and else every value.
     fn count(&self, path: &Path, method: Method) -> Result<u64> {
-        let opened = self.examiner.open(path)?;
+        let opened = self.examiner.open(&InputFile::listed(path.to_owned(), None, 0)?)?;
         if method == Method::Copy {
             return opened.mergeable.raw_chunks()?.map(|chunk| Ok(chunk?.rows)).sum();
         }

@@ -4,24 +4,24 @@ mod candidate;
 mod merge;
 mod partition;
 mod plan;
+mod run;
 mod select;
 
 use std::{
     ops::Add,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
-use hformat_core::{Error, Properties, Result};
-use hformat_table::{TableDef, managed};
+use hformat_core::{Properties, Result};
+use hformat_table::TableDef;
+use serde::{Deserialize, Serialize};
 
-use self::{candidate::Examiner, partition::PartitionJob, select::Selected};
+use self::run::Run;
+pub(crate) use self::{run::Merged, select::Selected};
 use crate::{
-    Context,
-    commit::{Workspace, already_exists, disk, has_unfinished_job, resolve_output, under},
-    layout::table_root,
-    pipeline::Workers,
+    Attempt, Cluster, Context, Task,
+    cluster::{Work, of_another_kind},
 };
 
 /// Which files of a table to merge, and how.
@@ -64,7 +64,7 @@ impl Default for Concatenation {
 }
 
 /// A number of files, and their size.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Tally {
     pub files: u64,
@@ -92,7 +92,7 @@ impl std::iter::Sum for Tally {
 }
 
 /// A file that was not merged, though it is small.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftFile {
     /// Its path from the partition's folder.
     pub name: PathBuf,
@@ -101,7 +101,7 @@ pub struct LeftFile {
 }
 
 /// What became of one partition, or would.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Concatenated {
     /// Its path from the folder that was named.
     pub partition: PathBuf,
@@ -117,80 +117,27 @@ pub struct Concatenated {
     pub left: Vec<LeftFile>,
 }
 
-/// What all the partitions of one run share.
-struct Run<'a> {
-    context: &'a Context,
-    options: &'a Concatenation,
-    table: TableDef,
-    examiner: Arc<Examiner>,
-    started: SystemTime,
-}
-
 impl Context {
     /// Merges the small files of a table, or of one of its partitions. Each partition changes in one step.
     ///
     /// If it fails, some partitions may be merged already, and the others are as they were.
     pub fn concatenate(&self, table: impl AsRef<Path>, options: &Concatenation) -> Result<Vec<Concatenated>> {
-        let path = table.as_ref();
-        Run::new(self, options).and_then(|run| run.run(path)).map_err(|error| error.in_file(path.display()))
-    }
-}
-
-impl<'a> Run<'a> {
-    fn new(context: &'a Context, options: &'a Concatenation) -> Result<Self> {
-        let mut table = options.table.clone().unwrap_or_default();
-        table.properties.extend(options.properties.iter());
-        managed::check_definition(&table)?;
-        Ok(Self {
-            context,
-            options,
-            examiner: Examiner::new(context, &table)?.into(),
-            table,
-            started: SystemTime::now(),
-        })
+        Run::start(self, table.as_ref(), options, None)
     }
 
-    fn run(&self, path: &Path) -> Result<Vec<Concatenated>> {
-        let folder = path.canonicalize()?;
-        if !folder.is_dir() {
-            return Err(Error::usage("it is not a folder", "name a table's folder, or join files with convert"));
-        }
-        managed::check_place(&folder)?;
-        let (root, workers) = (table_root(&folder), Workers::start(self.context)?);
-        let output =
-            self.options.output.as_ref().map(|it| resolve_output(it, std::slice::from_ref(&folder))).transpose()?;
-        if let Some(output) = output.as_ref().filter(|output| output.exists()) {
-            return Err(already_exists("choose another name").in_file(output.display()));
-        }
-        let each = |work: &(dyn Fn(PartitionJob<'_>) -> Result<Concatenated> + Sync)| {
-            let selected: Vec<Selected> = self.select(&folder)?;
-            let sizes = || selected.iter().map(|it| it.files.iter().map(|(_, stamp)| stamp.size).sum::<u64>());
-            self.context.progress.expect(sizes().sum());
-            let largest = sizes().max().unwrap_or(0);
-            workers.drive(selected, largest, |workers, selected| {
-                work(PartitionJob::new(self, workers, &folder, selected)?)
-            })
-        };
-        if self.options.dry_run {
-            if has_unfinished_job(root) {
-                self.context.report.note("a job is changing this table, or died: a real run would settle that first");
-            }
-            return each(&|job| job.estimate());
-        }
-        let workspace = Workspace::lock(self.context, root, "pass --output to write the merged table to a new folder")?;
-        Workspace::remove(&workspace.abandoned()?)?;
-        let Some(output) = output else {
-            return each(&|job| job.merge_in_place(&workspace).map_err(|error| workspace.explain(error)));
-        };
-        managed::check_place(&output)?;
-        let workspace = Workspace::lock(self.context, table_root(&output), "choose another folder")?;
-        Workspace::remove(&workspace.abandoned()?)?;
-        let (mut transaction, base) =
-            (workspace.begin(false)?, output.strip_prefix(workspace.root()).unwrap_or(&output));
-        disk::make_folders(&transaction.staged(base))?;
-        let report = each(&|job| job.merge_into(&transaction, base))?;
-        let missing = base.ancestors().take_while(|it| !under(workspace.root(), it).exists()).last();
-        transaction.add(missing.unwrap_or(base))?;
-        transaction.commit().map(|()| report)
+    /// The same with the partitions merged by other processes. They all change together at the end, or none does.
+    pub fn concatenate_on(
+        &self,
+        cluster: &dyn Cluster,
+        table: impl AsRef<Path>,
+        options: &Concatenation,
+    ) -> Result<Vec<Concatenated>> {
+        Run::start(self, table.as_ref(), options, Some(cluster))
+    }
+
+    /// Makes one attempt at a task of [`Self::concatenate_on`]. Give each attempt a context of its own, for its report.
+    pub fn run_concatenation(&self, task: &Task, options: &Concatenation) -> Result<Attempt> {
+        let Work::Concatenate { table, partitions } = &task.work else { return Err(of_another_kind()) };
+        task.attempt(self, |stage| Run::new(self, table.clone(), options)?.attempt(partitions.clone(), stage))
     }
 }

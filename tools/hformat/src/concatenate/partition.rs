@@ -12,14 +12,16 @@ use hformat_table::names::{bucket_of, copy_number, extension, file_name, is_unio
 use rayon::prelude::*;
 
 use super::{
-    Concatenated, LeftFile, Run, Selected, Tally,
+    Concatenated, LeftFile, Merged, Run, Selected, Tally,
     candidate::check_at_rest,
     merge::Merge,
     plan::{Candidate, Method, bins, difference, groups, share_a_header},
 };
 use crate::{
-    commit::{Stamp, Transaction, Workspace, disk, is_in_flight, name_of, parent, under},
+    commit::{Stage, Stamp, Workspace, disk, is_in_flight, name_of, parent, under},
     pipeline::Workers,
+    scan::InputFile,
+    storage::{each, is_url},
 };
 
 /// New names start this far past the highest `_copy_N`, clear of those that a running INSERT is about to take.
@@ -95,14 +97,18 @@ impl<'a> PartitionJob<'a> {
         }
         let examine = |&index: &usize| {
             run.context.progress.check()?;
-            run.examiner.examine(&self.folder.join(&self.files[index].0))
+            run.examiner.examine(&self.folder.join(&self.files[index].0), Some(self.files[index].1))
         };
-        let examined: Vec<_> = self.workers.run(|| wanted.par_iter().map(examine).collect())?;
+        let examined: Vec<_> = match is_url(&self.folder) {
+            true => each(true, &wanted, examine)?,
+            false => self.workers.run(|| wanted.par_iter().map(examine).collect())?,
+        };
         for (index, likeness) in wanted.into_iter().zip(examined) {
-            let (path, size) = (self.folder.join(&self.files[index].0), self.files[index].1.size);
+            let (path, stamp) = (self.folder.join(&self.files[index].0), self.files[index].1);
+            let (size, stamp) = (stamp.size, Some(stamp));
             let bucket = if bucketing.is_some() { buckets[index] } else { only.copied() }.unwrap_or(0);
             match likeness {
-                Ok(likeness) => self.small.push(Candidate { path, size, bucket, old: Some(index), likeness }),
+                Ok(likeness) => self.small.push(Candidate { path, stamp, size, bucket, old: Some(index), likeness }),
                 Err(error) => self.leave(index, error.cause()),
             }
         }
@@ -214,25 +220,22 @@ impl<'a> PartitionJob<'a> {
         Ok(self.report)
     }
 
-    fn stage(&mut self, transaction: &Transaction<'_>, staged: &Path) -> Result<()> {
+    fn stage(&mut self, scratch: &Path, staged: &Path) -> Result<()> {
         let Run { examiner, context, table, .. } = self.run;
-        let merge = Merge {
-            examiner,
-            workers: self.workers,
-            progress: &context.progress,
-            table,
-            scratch: transaction.scratch(),
-        };
+        let merge = Merge { examiner, workers: self.workers, progress: &context.progress, table, scratch };
         self.merge(&|inputs, method, name| {
-            let (paths, path): (Vec<_>, _) = (inputs.iter().map(|file| file.path.clone()).collect(), staged.join(name));
-            if let Err(error) = merge.run(&paths, method, &path) {
+            let (files, path) =
+                (inputs.iter().map(|it| InputFile::listed(it.path.clone(), it.stamp, 0)), staged.join(name));
+            if let Err(error) = merge.run(&files.collect::<Result<Vec<_>>>()?, method, &path) {
                 return if path.exists() { disk::remove_file(&path).and(Err(error)) } else { Err(error) };
             }
             let finish = || {
-                disk::copy_access(&paths[0], &path)?;
+                if examiner.keeps_access {
+                    disk::copy_access(&inputs[0].path, &path)?;
+                }
                 inputs.iter().filter(|file| file.old.is_none()).try_for_each(|file| disk::remove_file(&file.path))?;
-                let (size, likeness) = (path.metadata()?.len(), examiner.examine(&path)??);
-                Ok(Candidate { path: path.clone(), size, bucket: inputs[0].bucket, old: None, likeness })
+                let (size, likeness) = (path.metadata()?.len(), examiner.examine(&path, None)??);
+                Ok(Candidate { path: path.clone(), stamp: None, size, bucket: inputs[0].bucket, old: None, likeness })
             };
             // The new file holds the rows by now, so its inputs cannot just be left: the failure must end the run.
             finish().map_err(|error: Error| match error.kind() {
@@ -242,33 +245,54 @@ impl<'a> PartitionJob<'a> {
         })
     }
 
-    pub(super) fn merge_in_place(mut self, workspace: &Workspace) -> Result<Concatenated> {
+    /// Stages only the merged files, in the partition's place below a local stage.
+    pub(super) fn merge_beside(mut self, stage: &Stage) -> Result<Merged> {
+        self.stage(&stage.scratch, &under(&stage.folder, &self.report.partition))?;
+        Ok(Merged {
+            replaced: self.replaced.iter().map(|&index| self.files[index].clone()).collect(),
+            report: self.report,
+        })
+    }
+
+    pub(super) fn merge_in_place(self, workspace: &Workspace, base: &Path) -> Result<Concatenated> {
         if self.replaced.is_empty() && self.next_bins().is_none() {
             return self.estimate();
         }
         workspace.check_swappable(&self.folder)?;
-        let path = self.folder.strip_prefix(workspace.root()).unwrap_or(&self.folder).to_owned();
         let mut transaction = workspace.begin(self.folder == workspace.root())?;
-        self.stage(&transaction, &transaction.staged(&path))?;
-        if !self.replaced.is_empty() {
-            transaction.swap(&path, self.replaced.iter().map(|&index| self.files[index].clone()).collect())?;
-        }
-        transaction.commit().map(|()| self.report)
+        let report = self.merge_beside(&Stage::of(&transaction, base))?.plan_swap(&mut transaction, base)?;
+        transaction.commit().map(|()| report)
     }
 
-    /// Stages the merged files, and copies of the others, below `base`.
-    pub(super) fn merge_into(mut self, transaction: &Transaction<'_>, base: &Path) -> Result<Concatenated> {
-        let staged = transaction.staged(&under(base, &self.report.partition));
-        disk::make_folders(&staged)?;
-        self.stage(transaction, &staged)?;
+    /// Stages the merged files, and copies of the others.
+    pub(super) fn merge_into(mut self, stage: &Stage) -> Result<Concatenated> {
+        let (run, partition) = (self.run, self.report.partition.clone());
+        let send = |from: PathBuf, stamp, name: &Path| {
+            let source = InputFile::listed(from, stamp, 0)?.open()?;
+            source.copy_to(&mut stage.create(&partition.join(name))?, &|| run.context.progress.check())
+        };
+        let staged = under(&stage.folder, &partition);
+        if stage.uploads.is_some() {
+            // A merged file is read back and checked, and so is made on the local disk.
+            let made = tempfile::tempdir_in(&stage.scratch)?;
+            self.stage(&stage.scratch, made.path())?;
+            for entry in made.path().read_dir()? {
+                entry.map_err(Error::from).and_then(|it| send(it.path(), None, it.file_name().as_ref()))?;
+            }
+        } else {
+            disk::make_folders(&staged)?;
+            self.stage(&stage.scratch, &staged)?;
+        }
         self.replaced.sort_unstable();
         for (index, (file, stamp)) in self.files.iter().enumerate() {
             let (from, to) = (self.folder.join(file), staged.join(file));
-            if self.replaced.binary_search(&index).is_err() {
-                disk::make_folders(parent(&to))?;
-                disk::copy(&from, &to)?;
+            match self.replaced.binary_search(&index) {
+                Ok(_) => {}
+                Err(_) if is_url(&from) || is_url(&to) => send(from.clone(), Some(*stamp), file)?,
+                Err(_) => disk::make_folders(parent(&to)).and_then(|()| disk::copy(&from, &to))?,
             }
-            if Stamp::of(&from)? != Some(*stamp) {
+            // Every read from a store checks this.
+            if !is_url(&from) && Stamp::of(&from)? != Some(*stamp) {
                 return Err(crate::scan::changed().in_file(from.display()));
             }
         }

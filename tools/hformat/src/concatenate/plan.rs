@@ -3,11 +3,14 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use super::candidate::{Likeness, USEFUL_STRIPE};
+use crate::commit::Stamp;
 
 /// A small file: an old one, or one that this run has made.
 #[derive(Clone, Debug)]
 pub(super) struct Candidate {
     pub path: PathBuf,
+    /// If it is in a store.
+    pub stamp: Option<Stamp>,
     pub size: u64,
     pub bucket: u32,
     /// Its index among the partition's old files.

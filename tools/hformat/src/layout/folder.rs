@@ -9,7 +9,10 @@ use std::{
 use hformat_core::{Error, Result};
 use hformat_table::{managed, names::is_hidden, partition::parse_folder};
 
-use crate::commit::Stamp;
+use crate::{
+    commit::Stamp,
+    storage::{Remote, names_in, remote},
+};
 
 /// Deeper than any table. It ends a loop of symbolic links.
 const MOST_DEPTH: usize = 32;
@@ -19,10 +22,32 @@ const MOST_DEPTH: usize = 32;
 pub(crate) struct Entry {
     pub name: String,
     pub is_folder: bool,
+    /// A store's listing gives it for each file.
+    pub stamp: Option<Stamp>,
+}
+
+fn entries_in_store(folder: &Path, Remote { store, url }: Remote<'_>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for (name, object) in store.list(url)? {
+        managed::check_listed(folder, &name, || object.is_none(), names_in)?;
+        if !is_hidden(&name) {
+            entries.push(Entry { name, is_folder: object.is_none(), stamp: object.map(Into::into) });
+        }
+    }
+    entries.sort_unstable();
+    // Some tools mark a folder with an empty object of the same name.
+    entries.dedup_by(|folder, marker| {
+        let is_marker = folder.name == marker.name && marker.stamp.is_some_and(|it| it.size == 0);
+        is_marker.then(|| std::mem::swap(folder, marker)).is_some()
+    });
+    Ok(entries)
 }
 
 /// A folder's visible entries in name order. `depth` counts the folders on the way to it.
 pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>> {
+    if let Some(remote) = remote(folder)? {
+        return entries_in_store(folder, remote).map_err(|error| error.in_file(folder.display()));
+    }
     let list = || {
         if depth > MOST_DEPTH {
             return Err(
@@ -41,7 +66,8 @@ pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>>
                 return Err(Error::unsupported(format!("the name {name} is not UTF-8"), "rename it"));
             }
             let kind = entry.file_type()?;
-            entries.push(Entry { name, is_folder: kind.is_dir() || kind.is_symlink() && entry.path().is_dir() });
+            let is_folder = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
+            entries.push(Entry { name, is_folder, stamp: None });
         }
         // A folder that was swapped out meanwhile may have been emptied under us.
         if fs::metadata(folder)?.ino() != before {
@@ -53,11 +79,11 @@ pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>>
     list().or_else(|_| list()).map_err(|error| error.in_file(folder.display()))
 }
 
-fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
-    for Entry { name, is_folder } in visible_entries(folder, depth)? {
+fn collect(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, Option<Stamp>)>) -> Result<()> {
+    for Entry { name, is_folder, stamp } in visible_entries(folder, depth)? {
         let path = folder.join(&name);
         if !is_folder {
-            files.push(path);
+            files.push((path, stamp));
             continue;
         }
         let before = files.len();
@@ -71,16 +97,16 @@ fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> 
 }
 
 /// The visible files of one partition in name order, with those in its subfolders, as UNION ALL leaves them.
-pub(crate) fn data_files(partition: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn data_files(partition: &Path) -> Result<Vec<(PathBuf, Option<Stamp>)>> {
     let mut files = Vec::new();
     collect(partition, 0, &mut files).map(|()| files)
 }
 
 /// The same as paths from the partition, each with what will show whether it has changed.
 pub(crate) fn stamped_files(partition: &Path) -> Result<Vec<(PathBuf, Stamp)>> {
-    let stamped = |file: PathBuf| {
+    let stamped = |(file, listed): (PathBuf, Option<Stamp>)| {
         let name = file.strip_prefix(partition).unwrap_or(&file).to_owned();
-        Stamp::of(&file).map(|stamp| Some((name, stamp?))).transpose()
+        listed.map_or_else(|| Stamp::of(&file), |it| Ok(Some(it))).map(|stamp| Some((name, stamp?))).transpose()
     };
     data_files(partition)?.into_iter().filter_map(stamped).collect()
 }

@@ -10,6 +10,8 @@ pub(crate) use folder::{Entry, data_files, stamped_files, visible_entries};
 use hformat_core::{Error, Field, Result, Schema};
 use hformat_table::partition::{infer_type, parse_folder};
 
+use crate::storage::{each, is_url, real};
+
 /// A folder whose files share their partition values. In a table with no partitions it is the table's own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Partition {
@@ -67,8 +69,8 @@ impl Layout {
     /// The layout of a folder, or of a single file, which has no keys below it.
     ///
     /// A `declared` column that is not below the path is looked for in the path itself.
-    pub(crate) fn of(path: &Path, declared: &Schema) -> Result<Self> {
-        let (is_folder, real) = (path.is_dir(), path.canonicalize()?);
+    pub(crate) fn of(path: &Path, is_folder: bool, declared: &Schema) -> Result<Self> {
+        let real = real(path)?;
         let (mut keys, has_data) = if is_folder { keys_below(path, 0)? } else { (Vec::new(), true) };
         let mut top = Partition { path: path.to_owned(), values: Vec::new() };
         let is_declared = |(key, _): &(String, _)| Field::position(declared, key).is_some();
@@ -98,8 +100,9 @@ impl Layout {
     pub(crate) fn partitions(&self, wanted: Wanted<'_>, stray: &dyn Fn(&Path) -> Result<()>) -> Result<Vec<Partition>> {
         let mut level: Vec<Partition> = [self.top.clone()].into_iter().filter(|it| wanted(&it.values)).collect();
         for key in &self.keys[self.top.values.len()..] {
-            for Partition { path, values } in std::mem::take(&mut level) {
-                for Entry { name, is_folder } in visible_entries(&path, 0)? {
+            let listings = each(is_url(&self.top.path), &level, |it| visible_entries(&it.path, 0))?;
+            for (Partition { path, values }, entries) in std::mem::take(&mut level).into_iter().zip(listings) {
+                for Entry { name, is_folder, .. } in entries {
                     let path = path.join(&name);
                     match parse_folder(&name).filter(|_| is_folder) {
                         Some((found, value)) if found.to_lowercase() == key.to_lowercase() => {
@@ -130,11 +133,14 @@ pub(crate) fn partition_columns(keys: &[String], declared: &[Field], partitions:
 
 /// Refuses a table of which any partition shows that it is managed. An ACID table's others may show no sign.
 pub(crate) fn check_whole_table(root: &Path) -> Result<()> {
-    let mut waiting = vec![(root.to_owned(), 0)];
-    while let Some((folder, depth)) = waiting.pop() {
-        let is_partition = |entry: &Entry| entry.is_folder && parse_folder(&entry.name).is_some();
-        let inner = visible_entries(&folder, depth)?.into_iter().filter(is_partition);
-        waiting.extend(inner.map(|entry| (folder.join(entry.name), depth + 1)));
+    let (mut level, mut depth) = (vec![root.to_owned()], 0);
+    while !level.is_empty() {
+        let partitions_in = |folder: PathBuf| {
+            let is_partition = |entry: &Entry| entry.is_folder && parse_folder(&entry.name).is_some();
+            let inner = visible_entries(&folder, depth)?.into_iter().filter(is_partition);
+            Ok(Vec::from_iter(inner.map(|entry| folder.join(entry.name))))
+        };
+        (level, depth) = (each(is_url(root), level, partitions_in)?.concat(), depth + 1);
     }
     Ok(())
 }

@@ -59,7 +59,7 @@ impl Workers {
 }
 
 /// Decoders recurse once for each level of nesting.
-const STACK_SIZE: usize = 16 << 20;
+pub(crate) const STACK_SIZE: usize = 16 << 20;
 
 /// Turns a panic into an error, so that staged output is removed and the message names the file.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -3,12 +3,13 @@
 use std::{collections::HashMap, path::Path, sync::Arc};
 
 use hformat_core::{Batches, Error, Result, WriteOptions};
-use hformat_table::{Bucketing, TableDef, bucket::Bucketer, managed};
+use hformat_table::{Bucketing, TableDef, bucket::Bucketer};
 
 use super::{Opener, Plan, Reading, Scan, plan::described_table};
 use crate::{
     Context, Partition,
     pipeline::{Rows, Stream},
+    storage::{accepted, check_places, is_url},
 };
 
 /// Small enough that a batch in plain types is still in cache when the engine works on it.
@@ -50,16 +51,18 @@ impl Context {
                 )
                 .in_file(name));
             }
+            let partition = Partition { path: accepted(&partition.path)?, values: partition.values.clone() };
             if let Ok(real) = partition.path.canonicalize() {
-                managed::check_place(&real).map_err(|error| error.in_file(&name))?;
+                check_places([&*real]).map_err(|error| error.in_file(&name))?;
             }
             if let Some(table) = table.as_ref().filter(|table| !openers.contains_key(&Arc::as_ptr(table))) {
                 let own = described_table(&Reading { table: Some(TableDef::clone(table)), ..reading.clone() })?;
                 openers.insert(Arc::as_ptr(table), Arc::new(Opener::new(self, &own, reading)?));
             }
             plan.own_openers.push(table.as_ref().map(|table| openers[&Arc::as_ptr(table)].clone()));
-            plan.partitions.push(partition.clone());
+            plan.partitions.push(partition);
         }
+        check_places(plan.partitions.iter().map(|it| &*it.path).filter(|path| is_url(path)))?;
         plan.reads_folders = true;
         plan.list_files()?;
         Ok(Scan(Arc::new(plan.settled(None)?)))

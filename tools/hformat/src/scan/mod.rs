@@ -9,6 +9,7 @@ mod input;
 mod listing;
 mod open;
 mod plan;
+mod portion;
 mod stream;
 
 use std::{path::Path, sync::Arc};
@@ -27,6 +28,7 @@ use hformat_table::{TableDef, bucket::Sample};
 pub(crate) use input::{InputFile, changed};
 pub(crate) use open::{OpenFile, Opener};
 pub(crate) use plan::Plan;
+pub use portion::Portion;
 
 use crate::{Context, Partition, Summary};
 
@@ -68,7 +70,7 @@ pub struct Reading {
 pub struct Scan(pub(crate) Arc<Plan>);
 
 impl Context {
-    /// Opens files, folders, or `-` for standard input.
+    /// Opens files, folders, URLs, or `-` for standard input.
     pub fn scan(&self, inputs: &[impl AsRef<Path>], reading: &Reading) -> Result<Scan> {
         let inputs: Vec<&Path> = inputs.iter().map(AsRef::as_ref).collect();
         Ok(Scan(Arc::new(Plan::new(self, &inputs, reading)?)))

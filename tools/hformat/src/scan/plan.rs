@@ -1,6 +1,7 @@
 //! Settles what a scan reads: its files, the table's columns, the filter and the projection.
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
@@ -14,7 +15,11 @@ use hformat_table::{TableDef, bucket::Bucketer, managed};
 use rayon::prelude::*;
 
 use super::{InputFile, OpenFile, Opener, Reading};
-use crate::{Context, Partition, Summary, pipeline::Workers};
+use crate::{
+    Context, Partition, Summary,
+    pipeline::Workers,
+    storage::{Found, accepted, each},
+};
 
 /// How many files stay open after their schemas have been read. Opening a CSV file reads all of it.
 const KEPT_OPEN: usize = 64;
@@ -24,6 +29,8 @@ pub(crate) struct Plan {
     pub workers: Workers,
     pub inputs: Vec<PathBuf>,
     pub reading: Reading,
+    /// What each of them is.
+    pub(super) found: HashMap<PathBuf, Found>,
     /// Whether any input is a folder.
     pub reads_folders: bool,
     pub partitions: Vec<Partition>,
@@ -95,9 +102,10 @@ impl Plan {
         Ok(Self {
             context: context.clone(),
             workers: Workers::start(context)?,
-            inputs: inputs.iter().map(PathBuf::from).collect(),
+            inputs: inputs.iter().map(|input| accepted(input)).collect::<Result<_>>()?,
             reading: reading.clone(),
-            reads_folders: inputs.iter().any(|input| input.is_dir()),
+            found: HashMap::new(),
+            reads_folders: false,
             partitions: Vec::new(),
             files: Vec::new(),
             empty_files: Vec::new(),
@@ -139,8 +147,6 @@ impl Plan {
                 self.stored = unify(&self.stored, &example)?;
             }
         }
-        self.places = self.own_columns(&self.stored);
-        self.table.columns = self.stored.project(&self.places);
         self.select()?;
         self.prune_buckets()?;
         Ok(self)
@@ -156,12 +162,23 @@ impl Plan {
         stored.project(&self.own_columns(stored)).iter().chain(self.table.partition_columns.iter()).cloned().collect()
     }
 
+    /// Opens many files at once.
+    pub(crate) fn map_opened<T: Send>(
+        &self,
+        files: &[Arc<InputFile>],
+        take: impl Fn(Result<OpenFile>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        if files.iter().any(|file| file.is_remote()) {
+            return each(true, files, |file| self.context.progress.check().map(|()| take(self.open_file(file))));
+        }
+        self.workers.run(|| Ok(files.par_iter().map(|file| take(self.open_file(file))).collect()))
+    }
+
     fn take_columns_from_files(&mut self) -> Result<()> {
         let mut columns: Option<Schema> = None;
         for files in self.files.chunks(16 * KEPT_OPEN) {
             self.context.progress.check()?;
-            let open_all = || Ok(files.par_iter().map(|file| self.open_file(file)).collect::<Vec<_>>());
-            for (file, open) in files.iter().zip(self.workers.run(open_all)?) {
+            for (file, open) in files.iter().zip(self.map_opened(files, |open| open)?) {
                 let open = open?;
                 let (found, first) = (open.reader.schema(), &self.files[0].name);
                 columns = Some(match columns {
@@ -194,7 +211,9 @@ impl Plan {
         Ok(parsed.into_iter().chain(self.reading.predicate.clone()).reduce(|a, b| Predicate::And(vec![a, b])))
     }
 
-    fn select(&mut self) -> Result<()> {
+    pub(super) fn select(&mut self) -> Result<()> {
+        self.places = self.own_columns(&self.stored);
+        self.table.columns = self.stored.project(&self.places);
         let columns = self.with_partition_columns(&self.stored);
         self.decoded = projection(&columns, self.reading.columns.as_deref())?;
         self.schema = columns.project(&self.decoded);
@@ -233,6 +252,13 @@ impl Plan {
             managed::check_columns(open.reader.schema()).map_err(|error| error.in_file(&file.name))?;
         }
         Ok(open)
+    }
+
+    /// Has a store start on one of the files, unless that is still open.
+    pub(super) fn prefetch(&self, index: usize) {
+        if self.opened.get(index).is_none_or(|kept| kept.lock().is_ok_and(|kept| kept.is_none())) {
+            self.files[index].prefetch();
+        }
     }
 
     /// Opens one of the files.

@@ -15,6 +15,8 @@ use crate::pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight, guarded}
 /// A file below this size is not worth splitting: it is opened on a worker, along with its small neighbours.
 const SMALL_FILE: u64 = 512 << 10;
 const SMALL_FILES_PER_JOB: usize = 64;
+/// So many files of a store are asked for before their turn.
+const FETCHED_AHEAD: usize = 16;
 
 type Transform = Arc<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 
@@ -75,6 +77,8 @@ impl Decoder {
 
     fn jobs(self, files: Range<usize>) -> Stream<Job<Decoded>> {
         let job = |items| Ok(Job { weight: 0, items });
+        let ahead = &self.files[files.start..self.files.len().min(files.end + FETCHED_AHEAD)];
+        ahead.iter().for_each(|&file| self.plan.prefetch(file));
         if self.plan.files[self.files[files.start]].size >= SMALL_FILE {
             return Box::new(self.splits(files.start).map(job));
         }

@@ -8,7 +8,7 @@ use std::{
 use hformat_core::{BadValues, Error, Result, Schema};
 use hformat_table::{
     TableDef,
-    names::{bucket_of, could_be_buckets},
+    names::{bucket_of, copy_number, could_be_buckets},
 };
 
 use super::shape::Shape;
@@ -17,6 +17,7 @@ use crate::{
     commit::{Stamp, name_of, under},
     layout::{Layout, check_whole_table, partition_columns, same_names, stamped_files, table_root},
     scan::{InputFile, Opener},
+    storage::{Found, each, is_url, look},
 };
 
 /// The formats whose files do not say what their columns are.
@@ -26,6 +27,7 @@ pub(super) struct ExistingPartition {
     pub values: Vec<Option<String>>,
     /// Its visible files, as paths from it.
     pub files: Vec<(PathBuf, Stamp)>,
+    next_copy: u64,
 }
 
 #[derive(Default)]
@@ -44,27 +46,31 @@ fn misfit(cause: impl std::fmt::Display) -> Error {
 impl ExistingTable {
     pub(super) fn read(target: &Path) -> Result<Self> {
         let mut table = Self { target: target.to_owned(), ..Self::default() };
-        if table_root(target) != target && table_root(target).exists() {
+        if table_root(target) != target && look(table_root(target))? != Found::Nothing {
             check_whole_table(table_root(target))?;
         }
-        if !target.exists() {
+        if look(target)? == Found::Nothing {
             return Ok(table);
         }
-        let layout = Layout::of(target, &Schema::default())?;
+        let layout = Layout::of(target, true, &Schema::default())?;
         let partitions = layout.partitions(&|_| true, &|_| Ok(()))?;
         table.keys = partition_columns(&layout.keys, &[], &partitions);
-        for partition in partitions {
-            let Partition { path, values } = partition;
+        let listed = |Partition { path, values }| {
             let files = stamped_files(&path)?;
-            table
-                .partitions
-                .insert(path.strip_prefix(target).unwrap_or(&path).to_owned(), ExistingPartition { values, files });
-        }
+            let next_copy = files.iter().map(|(file, _)| copy_number(&name_of(file)) + 1).max().unwrap_or(0);
+            Ok((path.strip_prefix(target).unwrap_or(&path).to_owned(), ExistingPartition { values, files, next_copy }))
+        };
+        table.partitions = each(is_url(target), partitions, listed)?.into_iter().collect();
         Ok(table)
     }
 
     pub(super) fn files(&self, folder: &Path) -> &[(PathBuf, Stamp)] {
         self.partitions.get(folder).map_or(&[], |partition| &partition.files)
+    }
+
+    /// The `_copy_N` of a new file. Numbers only rise, so that no name that a query has listed comes to mean other rows.
+    pub(super) fn next_copy(&self, folder: &Path) -> u64 {
+        self.partitions.get(folder).map_or(0, |partition| partition.next_copy)
     }
 
     /// The folders that hold any bytes.
@@ -78,8 +84,8 @@ impl ExistingTable {
     }
 
     fn format_in(&self, context: &Context, folder: &Path) -> Result<Option<&'static str>> {
-        let Some((file, _)) = self.files(folder).iter().find(|(_, stamp)| stamp.size > 0) else { return Ok(None) };
-        let file = InputFile::on_disk(under(&self.target, folder).join(file), 0)?;
+        let Some((file, stamp)) = self.files(folder).iter().find(|(_, stamp)| stamp.size > 0) else { return Ok(None) };
+        let file = InputFile::listed(under(&self.target, folder).join(file), Some(*stamp), 0)?;
         Opener::new(context, &TableDef::default(), &Reading::default())?.format_of(&file).map(Some)
     }
 

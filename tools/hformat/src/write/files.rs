@@ -11,6 +11,7 @@ use hformat_table::{SortKey, names::file_name};
 
 use super::{
     TableWrite,
+    existing::ExistingTable,
     fan_out::fan_out,
     route::{LANE, Router},
     shape::Shape,
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{
     Existing,
-    commit::{Transaction, under},
+    commit::Stage,
     pipeline::{Workers, encode},
     scan::Plan,
     sort::Sorter,
@@ -40,31 +41,24 @@ const MOST_OPEN_IN_COMPANY: u64 = 12;
 pub(super) struct Files {
     shape: Arc<Shape>,
     router: Arc<Router>,
-    /// The output's staged folder.
-    staged: PathBuf,
-    scratch: PathBuf,
+    stage: Stage,
+    existing: Arc<ExistingTable>,
     /// Whether this is the job's only unit.
     alone: bool,
-    /// The output, if files are added to those it has.
-    appending_to: Option<PathBuf>,
+    appending: bool,
     /// How many files each bucket of each folder has.
     made: Mutex<BTreeMap<PathBuf, BTreeMap<u32, u64>>>,
 }
 
 impl Files {
-    pub(super) fn new(
-        job: &TableWrite<'_>,
-        transaction: &Transaction<'_>,
-        fixed: Option<PathBuf>,
-        alone: bool,
-    ) -> Self {
+    pub(super) fn new(job: &TableWrite<'_>, stage: &Stage, fixed: Option<PathBuf>, alone: bool) -> Self {
         Self {
             alone,
             shape: job.shape.clone(),
             router: Arc::new(Router::new(&job.shape, &job.folders, fixed)),
-            staged: transaction.staged(job.base),
-            scratch: transaction.scratch().to_owned(),
-            appending_to: (job.writing.existing == Existing::Append).then(|| job.target.to_owned()),
+            stage: stage.clone(),
+            existing: job.existing.clone(),
+            appending: job.writing.existing == Existing::Append,
             made: Mutex::default(),
         }
     }
@@ -81,8 +75,11 @@ impl Files {
     fn create(&self, folder: &Path, bucket: u32, options: &WriteOptions) -> Result<Output> {
         let count =
             *self.made().entry(folder.to_owned()).or_default().entry(bucket).and_modify(|it| *it += 1).or_insert(1);
-        let name = file_name(bucket, count - 1, &self.shape.format.name_suffix(options));
-        let sink = Transaction::create(&under(&self.staged, folder).join(name))?;
+        // In a store, new files appear beside the old ones even if they replace them.
+        let beside_old = self.appending || self.stage.uploads.is_some();
+        let first = if beside_old { self.existing.next_copy(folder) } else { 0 };
+        let name = file_name(bucket, first + count - 1, &self.shape.format.name_suffix(options));
+        let sink = self.stage.create(&folder.join(name))?;
         self.shape.format.create(sink, &self.shape.columns, options)
     }
 
@@ -115,7 +112,7 @@ impl Files {
         let (lanes, tagged) = count_first_lanes(self.router.tagged(workers, plan, files))?;
         let (most_open, options) = self.share_memory(plan, lanes, input_bytes);
         let keys = [&[SortKey { column: LANE.to_owned(), descending: false }], &self.shape.sort_by[..]].concat();
-        let sorter = Sorter::new(workers, &self.router.tagged_schema, &keys, self.scratch.clone())?;
+        let sorter = Sorter::new(workers, &self.router.tagged_schema, &keys, self.stage.scratch.clone())?;
         let files = self.clone();
         fan_out(workers, spread(workers, tagged, most_open, sorter), move |lane| {
             let (folder, bucket) = files.router.place_of(lane);
@@ -135,7 +132,8 @@ impl Files {
         let (shape, stored) = (self.shape.clone(), (0..self.shape.columns.len()).collect::<Vec<_>>());
         let mut rows = plan.map_files(workers, files, move |batch| Ok(shape.adapt(&batch)?.project(&stored)?));
         if !self.shape.sort_by.is_empty() {
-            rows = Sorter::new(workers, &self.shape.columns, &self.shape.sort_by, self.scratch.clone())?.sorted(rows);
+            rows = Sorter::new(workers, &self.shape.columns, &self.shape.sort_by, self.stage.scratch.clone())?
+                .sorted(rows);
         }
         let Some(first) = rows.next().transpose()? else { return Ok(0) };
         let output = self.create(folder, bucket, &self.shape.options)?;
@@ -161,7 +159,7 @@ impl Files {
             Some(named) => named.iter().map(|(bucket, _)| *bucket).collect(),
             None => (0..self.shape.bucket_count()).collect(),
         };
-        let is_new = |folder: &PathBuf| self.appending_to.as_ref().is_none_or(|target| !under(target, folder).exists());
+        let is_new = |folder: &PathBuf| !self.appending || !self.existing.partitions.contains_key(folder);
         for folder in self.folders().into_iter().chain(unit.folder.clone().filter(|_| unit.always)).filter(is_new) {
             for &bucket in &buckets {
                 plan.context.progress.check()?;

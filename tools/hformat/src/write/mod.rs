@@ -1,5 +1,6 @@
 //! Writes a scan's rows as a table: a folder of partitions and buckets, new or existing.
 
+mod elsewhere;
 mod existing;
 mod fan_out;
 mod files;
@@ -19,14 +20,15 @@ use std::{
 };
 
 use hformat_core::{Error, ErrorKind, Result};
-use hformat_table::managed;
 
-use self::{existing::ExistingTable, files::Files, folders::Folders, route::Router, shape::Shape};
+use self::{existing::ExistingTable, files::Files, folders::Folders, route::Router, shape::Shape, units::Unit};
 use crate::{
-    Existing, Scan, Summary, Writing,
-    commit::{Transaction, Workspace, already_exists, under},
+    Cluster, Existing, Scan, Summary, Writing,
+    cluster::Attempts,
+    commit::{Stage, Transaction, Workspace, already_exists, under},
     layout::table_root,
     scan::Plan,
+    storage::{Found, check_places, is_taken, is_url, look},
 };
 
 /// A file or partition that a conversion would write.
@@ -50,7 +52,7 @@ pub(crate) struct TableWrite<'a> {
     target: &'a Path,
     /// The way to it from the table's folder. It is empty unless the output is itself a partition.
     base: &'a Path,
-    existing: ExistingTable,
+    existing: Arc<ExistingTable>,
     shape: Arc<Shape>,
     folders: Arc<Folders>,
     /// Why the output does not fit the existing table. It does not matter if all of that is replaced.
@@ -59,12 +61,12 @@ pub(crate) struct TableWrite<'a> {
 
 impl<'a> TableWrite<'a> {
     fn check_target(target: &Path, writing: &Writing) -> Result<()> {
-        managed::check_place(target)?;
-        match target.metadata() {
-            Ok(found) if !found.is_dir() => {
+        check_places([target])?;
+        match look(target)? {
+            Found::File(_) | Found::Special => {
                 Err(Error::usage("the output is a folder, and this is not one", "choose another name"))
             }
-            Ok(_) if writing.existing == Existing::Refuse => {
+            Found::Folder if writing.existing == Existing::Refuse && is_taken(target)? => {
                 Err(already_exists("choose another name, or pass --append or --overwrite"))
             }
             _ => Ok(()),
@@ -72,7 +74,6 @@ impl<'a> TableWrite<'a> {
     }
 
     fn new(scan: &'a Scan, target: &'a Path, writing: &'a Writing) -> Result<Self> {
-        Self::check_target(target, writing)?;
         let (plan, existing) = (&scan.0, ExistingTable::read(target)?);
         let fitted = Shape::new(scan, writing, target, &existing, true)
             .and_then(|shape| existing.check(&plan.context, &shape, writing).map(|()| shape));
@@ -83,11 +84,12 @@ impl<'a> TableWrite<'a> {
         };
         let folders = Arc::new(Folders::new(&shape, &existing)?);
         let base = target.strip_prefix(table_root(target)).unwrap_or(Path::new(""));
-        Ok(Self { plan, writing, target, base, existing, shape: Arc::new(shape), folders, misfit })
+        Ok(Self { plan, writing, target, base, existing: existing.into(), shape: Arc::new(shape), folders, misfit })
     }
 
     /// What [`Self::run`] would write and replace.
     pub(crate) fn preview(scan: &Scan, target: &Path, writing: &Writing) -> Result<Vec<Destination>> {
+        Self::check_target(target, writing)?;
         let job = TableWrite::new(scan, target, writing)?;
         let mut written = BTreeSet::new();
         for unit in job.units()? {
@@ -103,22 +105,27 @@ impl<'a> TableWrite<'a> {
         let destination = |folder: &PathBuf| {
             let old = if writing.existing == Existing::Overwrite { job.existing.files(folder) } else { &[] };
             let (path, replaced_bytes) = (under(target, folder), old.iter().map(|(_, stamp)| stamp.size).sum());
-            Destination { exists: path.exists(), path, replaced_files: old.len() as u64, replaced_bytes }
+            let exists = job.existing.partitions.contains_key(folder);
+            Destination { exists, path, replaced_files: old.len() as u64, replaced_bytes }
         };
         Ok(written.iter().map(destination).collect())
     }
 
-    pub(crate) fn run(scan: &Scan, target: &Path, writing: &Writing) -> Result<Summary> {
+    pub(crate) fn run(scan: &Scan, target: &Path, writing: &Writing, cluster: Option<&dyn Cluster>) -> Result<Summary> {
+        if is_url(target) {
+            return Self::run_in_store(scan, target, writing, cluster);
+        }
         Self::check_target(target, writing)?;
         let remedy = "write to a new folder, then point the table at it";
         let workspace = Workspace::lock(&scan.0.context, table_root(target), remedy)?;
+        Self::check_target(target, writing)?;
         let job = TableWrite::new(scan, target, writing)?;
         let replaces = writing.existing == Existing::Overwrite && target.exists();
         let swaps_root = replaces && job.shape.keys.is_empty() && target == workspace.root();
         let abandoned = workspace.abandoned()?;
         let mut transaction =
             workspace.begin(swaps_root).map_err(|it| if replaces { workspace.explain(it) } else { it })?;
-        let (rows, written) = job.stage(&transaction, &abandoned).inspect_err(|error| {
+        let (rows, written) = job.stage(&transaction, &abandoned, cluster).inspect_err(|error| {
             let interrupted = error.kind() == ErrorKind::Io(io::ErrorKind::Interrupted);
             if (interrupted || writing.resume) && resume::has_progress(transaction.scratch()) {
                 transaction.keep();
@@ -133,7 +140,12 @@ impl<'a> TableWrite<'a> {
     }
 
     /// Writes every file under a hidden name. It gives the number of rows, and the partitions' folders.
-    fn stage(&self, transaction: &Transaction<'_>, abandoned: &[PathBuf]) -> Result<(u64, BTreeSet<PathBuf>)> {
+    fn stage(
+        &self,
+        transaction: &Transaction<'_>,
+        abandoned: &[PathBuf],
+        cluster: Option<&dyn Cluster>,
+    ) -> Result<(u64, BTreeSet<PathBuf>)> {
         let (units, mut written) = (self.units()?, BTreeSet::new());
         let (resumable, mut rows, mut left) = (units.len() > 1, 0, Vec::new());
         for unit in units {
@@ -148,21 +160,45 @@ impl<'a> TableWrite<'a> {
         }
         abandoned.iter().try_for_each(|folder| resume::forget(folder))?;
         Workspace::remove(abandoned)?;
-        let sizes: Vec<u64> =
-            left.iter().map(|it| it.files().iter().map(|&it| self.plan.files[it].size).sum()).collect();
+        let stage = Stage::of(transaction, self.base);
+        let record = |unit: &Unit, rows| if resumable { self.record(unit, rows, transaction) } else { Ok(()) };
+        let (more, folders) = match cluster {
+            Some(cluster) => self.stage_on(cluster, &Attempts::beside(&stage)?, &stage)?,
+            None => self.write_units(left, !resumable, &stage, &record)?,
+        };
+        Ok((rows + more, written.into_iter().chain(folders).collect()))
+    }
+
+    fn size_of(&self, unit: &Unit) -> u64 {
+        unit.files.iter().map(|&it| self.plan.files[it].size).sum()
+    }
+
+    /// `finished` is told of each unit that has made files, with its rows.
+    fn write_units(
+        &self,
+        units: Vec<Unit>,
+        alone: bool,
+        stage: &Stage,
+        finished: &(dyn Fn(&Unit, u64) -> Result<()> + Sync),
+    ) -> Result<(u64, BTreeSet<PathBuf>)> {
+        let sizes: Vec<u64> = units.iter().map(|unit| self.size_of(unit)).collect();
         self.plan.context.progress.expect(sizes.iter().sum());
-        let staged = self.plan.workers.drive(left, sizes.into_iter().max().unwrap_or(0), |workers, unit| {
-            let files = Arc::new(Files::new(self, transaction, unit.folder.clone(), !resumable));
+        let staged = self.plan.workers.drive(units, sizes.into_iter().max().unwrap_or(0), |workers, unit| {
+            let files = Arc::new(Files::new(self, stage, unit.folder.clone(), alone));
             let rows = workers.pipeline(|| files.write(workers, self.plan, &unit))?;
-            if resumable && !files.folders().is_empty() {
-                self.record(&unit, rows, transaction)?;
+            if !files.folders().is_empty() {
+                finished(&unit, rows)?;
             }
             Ok((rows, files.folders()))
         })?;
-        for (more, folders) in staged {
-            rows += more;
-            written.extend(folders);
-        }
-        self.plan.context.progress.check().map(|()| (rows, written))
+        self.plan.context.progress.check()?;
+        Ok((staged.iter().map(|(rows, _)| rows).sum(), staged.into_iter().flat_map(|(_, folders)| folders).collect()))
+    }
+
+    /// Writes all its units, and marks none for resuming.
+    fn write_all(&self, stage: &Stage) -> Result<(u64, BTreeSet<PathBuf>)> {
+        let units = self.units()?;
+        let alone = units.len() <= 1;
+        self.write_units(units, alone, stage, &|_, _| Ok(()))
     }
 }

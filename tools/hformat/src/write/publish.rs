@@ -3,13 +3,14 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use hformat_core::{Error, Result};
-use hformat_table::names::{bucket_of, copy_number, extension, file_name, is_union_folder};
+use hformat_table::names::is_union_folder;
 
 use super::TableWrite;
 use crate::{
     Existing,
-    commit::{Transaction, disk, name_of, under},
+    commit::{Transaction, disk, under},
     layout::table_root,
+    storage::{each, is_url},
 };
 
 impl TableWrite<'_> {
@@ -17,7 +18,8 @@ impl TableWrite<'_> {
     pub(super) fn check_written(&self, written: &BTreeSet<PathBuf>) -> Result<()> {
         if self.writing.existing != Existing::Overwrite {
             let (context, declared) = (&self.plan.context, self.writing.table.is_some());
-            return written.iter().try_for_each(|it| self.existing.check_partition(context, &self.shape, declared, it));
+            let check = |folder: &PathBuf| self.existing.check_partition(context, &self.shape, declared, folder);
+            return each(is_url(self.target), written, check).map(drop);
         }
         if let Some(misfit) = self.misfit.as_ref().filter(|_| self.existing.filled().any(|it| !written.contains(it))) {
             return Err(misfit.clone());
@@ -50,14 +52,8 @@ impl TableWrite<'_> {
             } else if self.writing.existing == Existing::Overwrite {
                 transaction.swap(&path, self.existing.files(folder).to_vec())?;
             } else if self.writing.existing == Existing::Append {
-                // Numbers only rise, so that no name that a running query has listed comes to mean other rows.
-                let last = self.existing.files(folder).iter().map(|(file, _)| copy_number(&name_of(file))).max();
-                let staged = transaction.staged(&path);
-                for entry in fs::read_dir(&staged)?.collect::<Result<Vec<_>, _>>()? {
-                    let old = entry.file_name().to_string_lossy().into_owned();
-                    let name = file_name(bucket_of(&old).unwrap_or(0), last.map_or(0, |it| it + 1), extension(&old));
-                    disk::rename(&entry.path(), &staged.join(&name))?;
-                    added.insert(path.join(name));
+                for entry in fs::read_dir(transaction.staged(&path))? {
+                    added.insert(path.join(entry?.file_name()));
                 }
             } else {
                 return Err(crate::commit::already_exists("another program made it meanwhile: choose another name"));

@@ -15,6 +15,8 @@ pub(super) struct Unit {
     pub folder: Option<PathBuf>,
     /// Whether the partition is written even if it gets no rows.
     pub always: bool,
+    /// Indexes into the plan's.
+    pub(super) partitions: Vec<usize>,
     pub(super) files: Vec<usize>,
     /// If the files' names are to be kept as buckets: each one's bucket, and the file unless it is empty.
     pub named: Option<Vec<(u32, Option<usize>)>>,
@@ -54,22 +56,26 @@ impl TableWrite<'_> {
 
     pub(super) fn units(&self) -> Result<Vec<Unit>> {
         let (plan, all) = (self.plan, (0..self.plan.files.len()).collect());
+        let partitions = (0..plan.partitions.len()).collect();
         let fixed =
             self.shape.levels.iter().map(|it| if let Level::Static(value) = it { Some(value.clone()) } else { None });
         let fixed = fixed.collect::<Option<Vec<_>>>().map(|values| self.folders.of(&values)).transpose()?;
         let Some(folders) = plan.partitions.iter().map(|it| self.folder_of(it)).collect::<Option<Result<Vec<_>>>>()
         else {
-            return Ok(vec![Unit { files: all, ..Unit::default() }]);
+            return Ok(vec![Unit { partitions, files: all, ..Unit::default() }]);
         };
         let (folders, always) = (folders?, fixed.is_some() || !plan.drops_rows() && plan.reading.limit.is_none());
         if plan.reading.limit.is_some() {
-            return Ok(vec![Unit { folder: fixed, always, files: all, named: None }]);
+            return Ok(vec![Unit { folder: fixed, always, partitions, files: all, named: None }]);
         }
         let start = |folder: &PathBuf| {
             let named = self.keeps_names().then(Vec::new);
-            (folder.clone(), Unit { folder: Some(folder.clone()), always, files: Vec::new(), named })
+            (folder.clone(), Unit { folder: Some(folder.clone()), always, named, ..Unit::default() })
         };
         let mut units: BTreeMap<PathBuf, Unit> = folders.iter().chain(&fixed).map(start).collect();
+        for (index, folder) in folders.iter().enumerate() {
+            units.get_mut(folder).into_iter().for_each(|unit| unit.partitions.push(index));
+        }
         let full = plan.files.iter().enumerate().map(|(index, file)| (Some(index), &**file));
         for (index, file) in full.chain(plan.empty_files.iter().map(|file| (None, file))) {
             let Some(unit) = units.get_mut(&folders[file.partition]) else { continue };

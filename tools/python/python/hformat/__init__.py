@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from . import _native
+from ._filters import comparable_columns
 from ._native import BadValueError, CorruptError, Error, SchemaError, UnsupportedError, UsageError
 
 if TYPE_CHECKING:
@@ -64,20 +65,22 @@ def _paths(source: Path | Sequence[Path]) -> list[Path]:
     return [source] if isinstance(source, (str, os.PathLike)) else list(source)
 
 
-def _call(words: list[str], stream: object | None = None) -> dict[str, Any]:
-    answer, notes = _native.call(words, stream)
+def _result(answer: str, notes: list[str]) -> dict[str, Any]:
     for note in notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=4)
     result: dict[str, Any] = json.loads(answer)
     return result
+
+
+def _call(words: list[str], stream: object | None = None) -> dict[str, Any]:
+    return _result(*_native.call(words, stream))
 
 
 class Scan:
     """Rows that pyarrow, Polars, DuckDB and pandas take directly, with no copy. They can be read many times."""
 
-    def __init__(self, words: list[str], columns: list[str] | None, limit: int | None) -> None:
-        self._words, self._limit = words, limit
-        self._scan = _native.Scan(words, columns, limit)
+    def __init__(self, scan: _native.Scan, options: Mapping[str, object], limited: bool) -> None:
+        self._scan, self._options, self._limited = scan, options, limited
 
     def __arrow_c_schema__(self) -> object:
         return self._scan.arrow_schema()
@@ -91,29 +94,23 @@ class Scan:
         return self._scan.warnings()
 
     def lazy(self) -> polars.LazyFrame:
-        """A Polars query that reads only the columns and rows that it needs. Its own filters skip no stripes."""
+        """A Polars query that reads only the columns, partitions and stripes that it needs."""
         import polars
-        from polars.io.plugins import register_io_source
 
-        schema = polars.Schema(self)
+        from ._polars import lazy
 
-        def frames(
-            columns: list[str] | None, predicate: polars.Expr | None, limit: int | None, _size: int | None
-        ) -> Iterator[polars.DataFrame]:
-            limits = [it for it in (limit, self._limit) if it is not None]
-            part = Scan(self._words, list(schema) if columns is None else columns, min(limits, default=None))
-            for batch in part._scan.batches():
-                frame = polars.DataFrame(batch)
-                yield frame if predicate is None else frame.filter(predicate)
-
-        return register_io_source(frames, schema=schema)
+        comparable = {} if self._limited else comparable_columns(dict(self._scan.types()), self._options)
+        return lazy(self._scan, polars.Schema(self), comparable)
 
 
 def scan(
     source: Path | Sequence[Path], *, columns: Sequence[str] | None = None, limit: int | None = None, **options: object
 ) -> Scan:
-    """Opens files or a table's folder. Of the writing options, `timestamps` and `allow_loss` apply."""
-    return Scan(_words("convert", [*_paths(source), "-"], options), None if columns is None else list(columns), limit)
+    """Opens files or a table's folder, by path or URL. Of the writing options, `timestamps` and `allow_loss` apply."""
+    words = _words("convert", [*_paths(source), "-"], options)
+    return Scan(
+        _native.Scan(words, None if columns is None else list(columns), limit, None), options, limit is not None
+    )
 
 
 def write(data: ArrowStream, output: Path, **options: object) -> dict[str, Any]:

@@ -89,7 +89,7 @@ impl Inspect {
 
     pub fn report(self, context: &Context) -> Result<Report> {
         let reading = self.reading.build(Purpose::Show)?;
-        if self.input.is_dir() {
+        if hformat::is_folder(&self.input)? {
             let survey = context.survey(&self.input, &reading)?;
             // A list of columns has no name, and says nothing of buckets.
             let table = reading.table.filter(|table| !table.name.is_empty());
@@ -98,8 +98,8 @@ impl Inspect {
                 Concatenation { table, properties, not_bucketed: true, dry_run: true, ..Concatenation::default() };
             let mut merged = context.concatenate(&self.input, &plan)?;
             let surveyed: HashSet<_> = survey.partitions.iter().map(|(path, _)| path).collect();
-            merged.retain(|it| surveyed.contains(&self.input.join(&it.partition)));
-            return Ok(Report::Table(Box::new(table::TableView { folder: self.input, survey, merged, declared })));
+            merged.retain(|it| surveyed.contains(&survey.folder.join(&it.partition)));
+            return Ok(Report::Table(Box::new(table::TableView { survey, merged, declared })));
         }
         let scan: Scan = context.scan(&[&self.input], &reading)?;
         let named = reading.columns.is_some().then(|| scan.schema().iter().map(|field| field.name.clone()).collect());

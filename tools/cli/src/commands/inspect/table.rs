@@ -1,6 +1,6 @@
 //! A table's folder, for people and for scripts.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytesize::ByteSize;
 use hformat::{Concatenated, Contents, SIZE_CLASSES, Survey, Tally};
@@ -13,7 +13,6 @@ const SHOWN_PARTITIONS: usize = 20;
 const BAR_WIDTH: usize = 30;
 
 pub struct TableView {
-    pub folder: PathBuf,
     pub survey: Survey,
     /// What a dry run of `concatenate` gives.
     pub merged: Vec<Concatenated>,
@@ -36,7 +35,7 @@ fn cells(name: String, Contents { tally, rows }: Contents) -> Vec<String> {
 
 impl TableView {
     fn name(&self, partition: &Path) -> String {
-        partition.strip_prefix(&self.folder).unwrap_or(partition).to_string_lossy().into_owned()
+        partition.strip_prefix(&self.survey.folder).unwrap_or(partition).to_string_lossy().into_owned()
     }
 
     /// The number of files that concatenating would leave.
@@ -46,7 +45,7 @@ impl TableView {
     }
 
     pub fn json(&self) -> Json {
-        let Survey { total, partition_columns, partitions, sizes, kinds } = &self.survey;
+        let Survey { total, partition_columns, partitions, sizes, kinds, .. } = &self.survey;
         let with = |mut described: Json, Contents { tally, rows }: Contents| {
             (described["files"], described["bytes"], described["rows"]) =
                 (tally.files.into(), tally.bytes.into(), rows.into());
@@ -54,7 +53,7 @@ impl TableView {
         };
         let class = |(class, it): (usize, &Tally)| json!({"below": SIZE_CLASSES.get(class), "files": it.files, "bytes": it.bytes});
         let format = kinds.first().map(|it| if kinds.iter().all(|other| other.0 == it.0) { it.0 } else { "mixed" });
-        let mut described = with(json!({"folder": self.folder.to_string_lossy(), "format": format}), *total);
+        let mut described = with(json!({"folder": self.survey.folder.to_string_lossy(), "format": format}), *total);
         described["partition_columns"] =
             partition_columns.iter().map(|it| json!({"name": it.name, "type": it.ty.to_string()})).collect();
         described["partitions"] =
@@ -83,12 +82,12 @@ impl TableView {
     }
 
     pub fn render(&self, all: bool) -> String {
-        let Survey { total, partition_columns, partitions, sizes, kinds } = &self.survey;
+        let Survey { total, partition_columns, partitions, sizes, kinds, .. } = &self.survey;
         let (files, rows) =
             (counted(total.tally.files, "file"), total.rows.map(|rows| format!(", {}", counted(rows, "row"))));
         let mut out = format!(
             "{}: {files}, {}{}\n",
-            escaped(&self.folder.to_string_lossy()),
+            escaped(&self.survey.folder.to_string_lossy()),
             size(total.tally.bytes),
             rows.unwrap_or_default()
         );
