@@ -7,7 +7,7 @@ use std::io::Read;
 
 use hformat_core::{Codec, Compression, Error, Result};
 
-pub use crate::snappy::compress_integers;
+pub use crate::snappy::{SnappyWindow, compress_integers};
 use crate::{
     decoder::{Decoder, Kind, damaged, too_large},
     encoder::{self, append},

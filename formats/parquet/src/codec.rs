@@ -2,11 +2,14 @@
 
 use bytes::Bytes;
 use hformat_core::{Codec, Compression, Error, Profile, Result, WriteOptions};
-use hformat_hadoop::block;
+use hformat_hadoop::block::{self, SnappyWindow};
 use parquet::basic::CompressionCodec;
 
 /// Hadoop's decompressors take no larger block under their default settings.
 const HADOOP_BLOCK: usize = 60 << 10;
+
+/// Larger pages are decompressed a part at a time, where the codec allows. DuckDB writes them up to 100 MB.
+const LARGEST_WHOLE_PAGE: usize = 384 << 10;
 
 const CODECS: [(CompressionCodec, Codec); 8] = [
     (CompressionCodec::SNAPPY, Codec::Snappy),
@@ -23,6 +26,38 @@ const CODECS: [(CompressionCodec, Codec); 8] = [
 pub struct PageCodec {
     pub id: CompressionCodec,
     pub compression: Compression,
+}
+
+/// What is left of a page's plain bytes.
+#[derive(Default)]
+pub struct Plain {
+    /// Those that are decompressed.
+    pub ready: Bytes,
+    rest: Option<SnappyWindow>,
+}
+
+impl From<Bytes> for Plain {
+    fn from(ready: Bytes) -> Self {
+        Self { ready, rest: None }
+    }
+}
+
+impl Plain {
+    pub fn size(&self) -> usize {
+        self.ready.len() + self.rest.as_ref().map_or(0, SnappyWindow::left)
+    }
+
+    /// Makes `size` bytes ready, or all if there are fewer.
+    pub fn prepare(&mut self, size: usize) -> Result<&mut Bytes> {
+        if let Some(rest) = self.rest.as_mut().filter(|rest| self.ready.len() < size && rest.left() > 0) {
+            self.ready = rest.slide(self.ready.len(), (size - self.ready.len()).min(rest.left()))?;
+        }
+        Ok(&mut self.ready)
+    }
+
+    pub fn whole(mut self) -> Result<Bytes> {
+        self.prepare(usize::MAX).cloned()
+    }
 }
 
 impl PageCodec {
@@ -66,7 +101,17 @@ impl PageCodec {
         Ok(())
     }
 
-    pub fn decompress(self, stored: Bytes, size: usize) -> Result<Bytes> {
+    pub fn open(self, stored: Bytes, size: usize) -> Result<Plain> {
+        if self.id == CompressionCodec::SNAPPY && size > LARGEST_WHOLE_PAGE {
+            let rest = SnappyWindow::new(stored.clone())?;
+            if rest.left() == size {
+                return Ok(Plain { ready: Bytes::new(), rest: Some(rest) });
+            }
+        }
+        self.decompress(stored, size).map(Plain::from)
+    }
+
+    fn decompress(self, stored: Bytes, size: usize) -> Result<Bytes> {
         // A version 2 page of NULLs may store nothing at all.
         if self.id == CompressionCodec::UNCOMPRESSED || size == 0 {
             return Ok(if size == 0 { Bytes::new() } else { stored });

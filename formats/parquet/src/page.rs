@@ -9,7 +9,10 @@ use bytes::Bytes;
 use hformat_core::{Error, Result};
 use parquet::basic::Encoding;
 
-use crate::{codec::PageCodec, thrift};
+use crate::{
+    codec::{PageCodec, Plain},
+    thrift,
+};
 
 /// The most bytes that a page may hold, compressed or not.
 pub const MAX_PAGE_SIZE: usize = 1 << 30;
@@ -44,7 +47,7 @@ pub struct Header {
 pub struct Body {
     pub repetition: Bytes,
     pub definition: Bytes,
-    pub values: Bytes,
+    pub values: Plain,
     pub encoding: Encoding,
 }
 
@@ -121,14 +124,15 @@ impl Header {
                 return Err(cut_off());
             }
             levels = self.levels.map(|size| stored.split_to(size));
-            values = if self.values_are_plain { stored } else { codec.decompress(stored, self.plain_size - size)? };
+            values = if self.values_are_plain { stored.into() } else { codec.open(stored, self.plain_size - size)? };
         } else {
-            values = codec.decompress(stored, self.plain_size)?;
+            values = codec.open(stored, self.plain_size)?;
             for at in (0..2).filter(|&at| has_levels[at]) {
                 if self.levels[at] != Encoding::RLE as usize {
                     return Err(unsupported_encoding("BIT_PACKED levels"));
                 }
-                levels[at] = split_sized(&mut values)?;
+                let size = values.prepare(4)?.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+                levels[at] = split_sized(values.prepare(4 + size)?)?;
             }
         }
         let known = Encoding::VARIANTS.iter().find(|&&known| known as i64 == self.encoding);

@@ -161,3 +161,28 @@ fn a_union_is_refused_or_becomes_a_struct() {
     let rows = all_rows(&open(write(true).unwrap()), 100).unwrap();
     assert_eq!(rows, [r#"{"u":{"tag":0,"field0":7,"field1":null}}"#, r#"{"u":null}"#]);
 }
+
+#[test]
+fn pages_too_large_to_decompress_at_once_are_read() {
+    let rows = 70_000;
+    let text = |row: i64| (row % 9 > 0).then(|| format!("{row} ").repeat(if row == 4001 { 90_000 } else { 2 }));
+    let numbers = Int64Array::from_iter((0..rows).map(|row| (row % 7 > 0).then_some(row * row)));
+    let texts = arrow_array::StringArray::from_iter((0..rows).map(text));
+    let batch = RecordBatch::try_from_iter([("n", Arc::new(numbers) as ArrayRef), ("s", Arc::new(texts))]).unwrap();
+    let expected = json_rows(&"n bigint, s string".parse().unwrap(), std::slice::from_ref(&batch));
+    for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+        let properties = WriterProperties::builder()
+            .set_writer_version(version)
+            .set_compression(parquet::basic::Compression::SNAPPY)
+            .set_dictionary_enabled(false)
+            .set_encoding(parquet::basic::Encoding::PLAIN)
+            .set_data_page_size_limit(1 << 30)
+            .set_data_page_row_count_limit(1 << 30);
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+        writer.write(&batch).unwrap();
+        let file = writer.into_inner().unwrap();
+        for split_size in [50_000, 1 << 30] {
+            assert!(all_rows(&open(file.clone()), split_size).unwrap() == expected, "splits of {split_size}");
+        }
+    }
+}

@@ -77,15 +77,32 @@ pub(crate) fn decompress_into(input: &[u8], out: &mut [u8]) -> Result<usize> {
 }
 
 /// Writes every byte of `out`, or fails.
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
 fn fill(input: &[u8], out: &mut [MaybeUninit<u8>]) -> Result<()> {
-    let (mut read, mut written) = (0, 0);
+    match advance(input, out, 0, 0) {
+        (read, _) if read < input.len() => {
+            Err(damaged(Codec::Snappy, format!("the element at byte {read} does not fit")))
+        }
+        (_, written) if written < out.len() => Err(cut_off(Codec::Snappy)),
+        _ => Ok(()),
+    }
+}
+
+/// Goes on from `read` and `written` until the input ends or an element does not fit, and gives where it stopped.
+///
+/// The bytes of `out` up to `written` must be written already.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+pub(super) fn advance(
+    input: &[u8],
+    out: &mut [MaybeUninit<u8>],
+    mut read: usize,
+    mut written: usize,
+) -> (usize, usize) {
     while read < input.len() {
         (read, written) = fast_loop(input, out, read, written);
-        (read, written) = careful_step(input, out, read, written)
-            .ok_or_else(|| damaged(Codec::Snappy, format!("the element at byte {read} does not fit")))?;
+        let Some(next) = careful_step(input, out, read, written) else { break };
+        (read, written) = next;
     }
-    if written == out.len() { Ok(()) } else { Err(cut_off(Codec::Snappy)) }
+    (read, written)
 }
 
 /// Stops before the end of `input`, at an element that it cannot take.

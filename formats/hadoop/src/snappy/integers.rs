@@ -1,7 +1,8 @@
 //! Encodes Snappy for 64-bit little-endian integers, several times as fast as a search at every byte.
 //!
 //! Such values mostly differ in their low bytes. So each becomes a literal of those, and a copy of the rest from the
-//! value before it or from the last that had the same upper bytes.
+//! value before it or from the last that had the same upper bytes. Where values come in runs, as sorted keys do,
+//! the copy from the value before goes on through the run.
 
 use std::hint::select_unpredictable;
 
@@ -23,10 +24,11 @@ pub fn compress_integers(plain: &[u8], count: usize, out: &mut Vec<u8>) -> Resul
     let (head, values) = plain.split_at(plain.len() - 8 * count);
     let values = values.as_chunks().0;
     let (sample, mut ours, mut general) = (&values[..SAMPLE.min(count / 8)], Vec::new(), Vec::new());
-    let low_bits = low_bits(sample);
-    elements(sample, low_bits, &mut ours)?;
+    let has_runs = |values: &[[u8; 8]]| 4 * values.windows(2).filter(|pair| pair[0] == pair[1]).count() > values.len();
+    let method = if has_runs(sample) && has_runs(values) { Method::Runs } else { Method::Uppers(low_bits(sample)) };
+    elements(sample, method, &mut ours)?;
     compress_with_snap(sample.as_flattened(), &mut general)?;
-    // Runs and repeated sequences are better left to the general search.
+    // Repeated sequences are better left to the general search.
     if sample.len() < 64 || ours.len() > general.len() + general.len() / 64 {
         return compress_with_snap(plain, out);
     }
@@ -34,7 +36,14 @@ pub fn compress_integers(plain: &[u8], count: usize, out: &mut Vec<u8>) -> Resul
     general.clear();
     compress_with_snap(head, &mut general)?;
     out.extend_from_slice(plain_size(&general)?.1);
-    elements(values, low_bits, out)
+    elements(values, method, out)
+}
+
+#[derive(Clone, Copy)]
+enum Method {
+    Runs,
+    /// Earlier values are looked up without this many low bits.
+    Uppers(u32),
 }
 
 /// How many bits of each value to leave out when looking for an earlier one.
@@ -44,8 +53,44 @@ fn low_bits(values: &[[u8; 8]]) -> u32 {
     [0, 8, 16, 24].into_iter().find(|bits| span >> bits < FEW_UPPERS).unwrap_or(32)
 }
 
-fn elements(values: &[[u8; 8]], low_bits: u32, out: &mut Vec<u8>) -> Result<()> {
-    append(out, 9 * values.len() + 16, |room| Ok(fill(values, low_bits, room)))
+fn elements(values: &[[u8; 8]], method: Method, out: &mut Vec<u8>) -> Result<()> {
+    match method {
+        Method::Uppers(low_bits) => append(out, 9 * values.len() + 16, |room| Ok(fill(values, low_bits, room))),
+        Method::Runs => {
+            push_runs(values, out);
+            Ok(())
+        }
+    }
+}
+
+/// A copy from the value before, of any length.
+#[inline(always)]
+fn push_copy(mut left: usize, out: &mut Vec<u8>) {
+    while left > 0 {
+        let len = left.min(64) as u8;
+        let is_short = (4..12).contains(&len);
+        let tag = select_unpredictable(is_short, 1 | len.wrapping_sub(4) << 2, 2 | (len - 1) << 2);
+        out.extend_from_slice(&[tag, 8, 0]);
+        out.truncate(out.len() - usize::from(is_short));
+        left -= usize::from(len);
+    }
+}
+
+/// Each run becomes a literal of the bytes that changed, and a copy up to those of the next.
+fn push_runs(values: &[[u8; 8]], out: &mut Vec<u8>) {
+    let (mut before, mut copied) = (values.first().map_or(0, |&first| !u64::from_le_bytes(first)), 0);
+    for run in values.chunk_by(|a, b| a == b) {
+        let value = u64::from_le_bytes(run[0]);
+        let low = if copied > 0 { (value ^ before).trailing_zeros() as usize / 8 } else { 0 };
+        push_copy(copied + low, out);
+        let high = (value ^ before).leading_zeros() as usize / 8;
+        let high = if high >= 4 || run.len() > 1 { high } else { 0 };
+        out.push((7 - low - high) as u8 * 4);
+        out.extend_from_slice(&(value >> (8 * low)).to_le_bytes());
+        out.truncate(out.len() - low - high);
+        (before, copied) = (value, high + 8 * (run.len() - 1));
+    }
+    push_copy(copied, out);
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
@@ -91,7 +136,8 @@ mod tests {
         };
         let mut chosen = 0;
         for bits in (3..=63).step_by(5) {
-            let shapes: [&dyn Fn(i64) -> i64; 4] = [
+            let shapes: [&dyn Fn(i64) -> i64; 5] = [
+                &|n| (n * n / 40_000) << (bits / 2),
                 &|n| (noise(n) as u64 >> (64 - bits)) as i64,
                 &|n| noise(n) >> (64 - bits),
                 &|n| (n * 250_000).wrapping_add(noise(n) >> (64 - bits)),

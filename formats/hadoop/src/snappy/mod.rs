@@ -10,11 +10,13 @@
 mod decode;
 mod encode;
 mod integers;
+mod window;
 
 pub(crate) use decode::{decompress, decompress_into, plain_size};
 pub(crate) use encode::compress;
 use hformat_core::{Error, Result};
 pub use integers::compress_integers;
+pub use window::SnappyWindow;
 
 /// Starts a block of this plain size.
 fn write_size(size: usize, out: &mut Vec<u8>) -> Result<()> {

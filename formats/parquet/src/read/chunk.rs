@@ -157,7 +157,7 @@ impl Chunk {
                 return Err(Error::corrupt("the offset index leaves out a page"));
             }
             Dictionary::decode(
-                header.body(&page.bytes, self.codec, [false; 2])?.values,
+                header.body(&page.bytes, self.codec, [false; 2])?.values.whole()?,
                 self.leaf.layout,
                 header.entries,
             )

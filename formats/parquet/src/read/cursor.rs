@@ -100,6 +100,7 @@ impl OpenPage {
                 return Err(Error::corrupt("a definition level is deeper than the schema"));
             }
         }
+        self.values.make_room(count, self.left, &mut out.values);
         self.left -= count;
         out.len += count;
         self.values.read(values, chunk.leaf.layout, chunk.dictionary()?, &mut out.values)

@@ -99,7 +99,7 @@ impl Leaf {
             Layout::Boolean => return Some(Value::Integer((stored.first()? & 1).into())),
             Layout::Bytes => values = Values::Int128(vec![hformat_core::plain::big_endian_decimal(stored)]),
             layout if layout.width() != Some(stored.len()) => return None,
-            layout => values.push_plain(&mut Bytes::copy_from_slice(stored), layout, 1).ok()?,
+            layout => values.push_plain(&mut Bytes::copy_from_slice(stored).into(), layout, 1).ok()?,
         }
         let array = self.finish(values, None, 1, &ReadOptions::default()).ok()?;
         Some(ValueReader::new(&self.ty, &array)?.get(0).into_owned())

@@ -10,6 +10,7 @@ use parquet::basic::Encoding;
 
 use super::leaf::spread;
 use crate::{
+    codec::Plain,
     encoding::{delta, hybrid},
     page::{MAX_PAGE_SIZE, cut_off, split_sized, unsupported_encoding},
 };
@@ -82,19 +83,32 @@ impl ByteValues {
         Ok(())
     }
 
-    fn push_plain(&mut self, page: &mut Bytes, width: Option<usize>, count: usize) -> Result<()> {
+    fn push_plain(&mut self, page: &mut Plain, width: Option<usize>, mut count: usize) -> Result<()> {
+        loop {
+            count -= self.push_whole(&mut page.ready, width, count)?;
+            match page.ready.len() {
+                _ if count == 0 => return Ok(()),
+                ready if ready == page.size() => return Err(cut_off()),
+                ready => page.prepare(2 * ready + 1)?,
+            };
+        }
+    }
+
+    /// Appends up to `count` PLAIN values that lie wholly in `page`, and gives their number.
+    fn push_whole(&mut self, page: &mut Bytes, width: Option<usize>, count: usize) -> Result<usize> {
         /// A short value is copied as one block of this size, and the excess is overwritten by the next.
         const BLOCK: usize = 64;
         if let Some(dictionary) = self.dictionary.take() {
             let keys = std::mem::take(&mut self.keys);
             self.push_entries(&dictionary, &keys)?;
         }
-        let mut rest = &page[..];
+        let (mut rest, before) = (&page[..], self.ends.len());
         self.ends.reserve(count.min(rest.len()));
-        self.data.reserve(rest.len().min(count * BLOCK) + BLOCK);
         for _ in 0..count {
-            let prefix = |rest: &mut &[u8]| Some(u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?) as usize);
-            let len = width.or_else(|| prefix(&mut rest)).filter(|&len| len <= rest.len()).ok_or_else(cut_off)?;
+            let prefixed = || rest.split_first_chunk().map(|(len, after)| (u32::from_le_bytes(*len) as usize, after));
+            let value = width.map(|len| (len, rest)).or_else(prefixed);
+            let Some((len, after)) = value.filter(|(len, after)| *len <= after.len()) else { break };
+            rest = after;
             let end = self.data.len() + len;
             match rest.first_chunk::<BLOCK>() {
                 Some(block) if len <= BLOCK => self.data.extend_from_slice(block),
@@ -105,7 +119,7 @@ impl ByteValues {
             rest = &rest[len..];
         }
         page.advance(page.len() - rest.len());
-        if self.data.len() > i32::MAX as usize { Err(too_large(self.data.len())) } else { Ok(()) }
+        if self.data.len() > i32::MAX as usize { Err(too_large(self.data.len())) } else { Ok(self.ends.len() - before) }
     }
 
     pub fn finish(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
@@ -134,11 +148,12 @@ impl Values {
     }
 
     /// Appends `count` PLAIN values from the front of `page`.
-    pub fn push_plain(&mut self, page: &mut Bytes, layout: Layout, count: usize) -> Result<()> {
+    pub fn push_plain(&mut self, page: &mut Plain, layout: Layout, count: usize) -> Result<()> {
         if let Self::Bytes(values) = self {
             return values.push_plain(page, layout.width(), count);
         }
         let width = layout.width().unwrap_or(4);
+        let page = page.prepare(count * width)?;
         let data = page.get(..count * width).ok_or_else(cut_off)?;
         match (self, layout) {
             (Self::Int32(values), _) => values.extend(data.as_chunks().0.iter().map(|it| i32::from_le_bytes(*it))),
@@ -168,7 +183,7 @@ impl Dictionary {
         if entries > page.len() * 8 {
             return Err(cut_off());
         }
-        Decoder::new(page, Encoding::PLAIN, layout, entries)?.read(entries, layout, None, &mut values)?;
+        Decoder::new(page.into(), Encoding::PLAIN, layout, entries)?.read(entries, layout, None, &mut values)?;
         Ok(match values {
             Values::Bytes(values) => Self::Bytes(values.finish(None)?),
             numbers => Self::Numbers(numbers),
@@ -178,7 +193,7 @@ impl Dictionary {
 
 /// The values that a page has left.
 pub enum Decoder {
-    Plain(Bytes),
+    Plain(Plain),
     Keys(hybrid::Decoder),
     Booleans(hybrid::Decoder),
     Integers(std::vec::IntoIter<u64>),
@@ -223,12 +238,14 @@ fn restore_prefixes(mut data: &[u8], entries: usize) -> Result<Decoder> {
 }
 
 impl Decoder {
-    pub fn new(mut data: Bytes, encoding: Encoding, layout: Layout, entries: usize) -> Result<Self> {
+    pub fn new(page: Plain, encoding: Encoding, layout: Layout, entries: usize) -> Result<Self> {
+        if page.size() == 0 || encoding == Encoding::PLAIN && layout != Layout::Boolean {
+            return Ok(Self::Plain(page));
+        }
+        let mut data = page.whole()?;
         Ok(match (encoding, layout) {
-            _ if data.is_empty() => Self::Plain(data),
             (Encoding::PLAIN, Layout::Boolean) => Self::Booleans(hybrid::Decoder::bits(data)),
             (Encoding::RLE, Layout::Boolean) => Self::Booleans(hybrid::Decoder::new(split_sized(&mut data)?, 1)?),
-            (Encoding::PLAIN, _) => Self::Plain(data),
             (Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY, _) => {
                 Self::Keys(hybrid::Decoder::new(data.slice(1..), data[0].into())?)
             }
@@ -241,7 +258,7 @@ impl Decoder {
             }
             (Encoding::DELTA_BYTE_ARRAY, Layout::Bytes | Layout::FixedBytes(_) | Layout::BigEndian(_)) => {
                 match restore_prefixes(&data, entries)? {
-                    Self::Lengths(_, values) if layout != Layout::Bytes => Self::Plain(values),
+                    Self::Lengths(_, values) if layout != Layout::Bytes => Self::Plain(values.into()),
                     lengths => lengths,
                 }
             }
@@ -251,10 +268,18 @@ impl Decoder {
                 for (byte, stream) in data.chunks_exact(count.max(1)).take(width.min(plain.len())).enumerate() {
                     plain[byte..].iter_mut().step_by(width).zip(stream).for_each(|(to, from)| *to = *from);
                 }
-                Self::Plain(plain.into())
+                Self::Plain(Bytes::from(plain).into())
             }
             _ => return Err(unsupported_encoding(encoding)),
         })
+    }
+
+    /// Makes room in `out` for the strings of about `count` of the `left` entries, so that they are not moved as it grows.
+    pub fn make_room(&self, count: usize, left: usize, out: &mut Values) {
+        if let (Self::Plain(page), Values::Bytes(out)) = (self, out) {
+            let share = page.size().div_ceil(left) * count;
+            out.data.reserve((share + share / 16).min(page.size()) + 64);
+        }
     }
 
     /// Appends the next `count` values to `out`, which was made for the same `layout`.
@@ -278,7 +303,7 @@ impl Decoder {
             (Self::Integers(page), Values::Int32(out)) => out.extend(page.take(count).map(|it| it as i32)),
             (Self::Integers(page), Values::Int64(out)) => out.extend(page.take(count).map(|it| it as i64)),
             (Self::Lengths(lengths, data), Values::Bytes(out)) => {
-                out.push_plain(data, None, 0)?;
+                out.push_whole(data, None, 0)?;
                 let (start, mut end) = (out.data.len(), out.data.len());
                 out.ends.extend(lengths.take(count).map(|len| {
                     end += len as u32 as usize;

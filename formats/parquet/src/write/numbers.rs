@@ -88,9 +88,7 @@ fn ascend_quickly(values: &[i64]) -> bool {
 }
 
 fn write_words<T: Copy, const N: usize>(values: &[T], out: &mut Vec<u8>, bytes: impl Fn(T) -> [u8; N]) {
-    let start = out.len();
-    out.resize(start + N * values.len(), 0);
-    out[start..].as_chunks_mut().0.iter_mut().zip(values).for_each(|(slot, &value)| *slot = bytes(value));
+    out.extend(values.iter().flat_map(|&value| bytes(value)));
 }
 
 impl Column {
