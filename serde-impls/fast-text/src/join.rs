@@ -1,13 +1,18 @@
 //! Makes rows of the cells of columns.
 
-use std::hint::select_unpredictable;
+use std::{borrow::Cow, hint::select_unpredictable};
 
-use hformat_core::serde::{Cell, Cells};
+use hformat_core::{
+    Error, Result,
+    serde::{Cell, Cells},
+};
 use multiversion::multiversion;
 
 /// Text up to this long is moved as one block, whose excess the next overwrites.
 const BLOCK: usize = 64;
 const LABEL: usize = 32;
+/// The block for columns whose labels and values are all short, as numbers are.
+const SHORT: usize = 16;
 
 /// One column of a row.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +33,8 @@ struct Column<'a> {
     cells: &'a [Cell],
     wrapping: Option<[u8; 2]>,
     has_nulls: bool,
+    /// Whether its label and each value or NULL can be moved as a [`SHORT`] block, with no wrapping.
+    is_short: bool,
 }
 
 /// Copies `len` bytes, and gives the end of the copy.
@@ -59,6 +66,33 @@ pub fn rows_at_once(columns: usize) -> usize {
     (16_384 / columns.max(1)).max(64)
 }
 
+/// The same for rows that are [`bundled`], of which only a few columns are in cache at a time.
+pub fn rows_to_bundle(columns: usize) -> usize {
+    rows_at_once(columns).max(512)
+}
+
+/// Parts that [`join`] as these do. Of many, each few are joined into one as soon as they are made, because a row that
+/// visits them all would find none in cache.
+pub fn bundled<'a>(
+    mut parts: impl ExactSizeIterator<Item = Result<Part<'a>>>,
+    rows: usize,
+    null: &[u8],
+) -> Result<Vec<Part<'a>>> {
+    const FEW: usize = 24;
+    if parts.len() <= 2 * FEW {
+        return parts.collect();
+    }
+    let count = parts.len().div_ceil(FEW);
+    let bundle = |_| {
+        let (mut data, mut ends) = (Vec::new(), vec![0]);
+        join(&parts.by_ref().take(FEW).collect::<Result<Vec<_>>>()?, rows, null, b"", &mut data, &mut ends);
+        u32::try_from(data.len()).map_err(|_| Error::limit("the size of some rows' text", data.len(), u32::MAX))?;
+        let cells = ends.windows(2).map(|pair| pair[0] as u32..pair[1] as u32).collect();
+        Ok(Part { cells: Cells { data: data.into(), cells }, ..Part::default() })
+    };
+    (0..count).map(bundle).collect()
+}
+
 /// Appends `rows` rows, each of its `parts` and then `ending`, and where in `out` each ends to `ends`.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
 pub fn join(parts: &[Part<'_>], rows: usize, null: &[u8], ending: &[u8], out: &mut Vec<u8>, ends: &mut Vec<usize>) {
@@ -67,18 +101,25 @@ pub fn join(parts: &[Part<'_>], rows: usize, null: &[u8], ending: &[u8], out: &m
     let (mut size, mut labels) = (rows * (fixed.len() - null.len()), null.len() + ending.len());
     fixed.resize(fixed.len() + BLOCK, 0);
     let mut columns = Vec::with_capacity(parts.len());
-    for Part { label, cells, wrapping } in parts {
-        let (data, cells) = (&*cells.data, &cells.cells[..rows]);
-        let (mut bytes, mut nulls, mut furthest) = (0, 0, 0);
+    // With room after them, even the last entries of a small dictionary are moved as blocks.
+    let is_small = |cells: &Cells<'_>| matches!(cells.data, Cow::Borrowed(data) if data.len() <= SHORT * rows);
+    let pad = |part: &Part<'_>| is_small(&part.cells).then(|| [&part.cells.data, &[0; BLOCK][..]].concat());
+    let padded = Vec::from_iter(parts.iter().map(pad));
+    for (Part { label, cells, wrapping }, padded) in parts.iter().zip(&padded) {
+        let (given, data, cells) = (cells.data.len(), padded.as_deref().unwrap_or(&cells.data), &cells.cells[..rows]);
+        let (mut bytes, mut nulls, mut furthest, mut longest) = (0, 0, 0, 0);
         for cell in cells {
             bytes += cell.end.saturating_sub(cell.start) as usize;
             nulls += usize::from(cell.start > cell.end);
-            furthest = furthest.max(cell.end);
+            (furthest, longest) = (furthest.max(cell.end), longest.max(cell.end.saturating_sub(cell.start)));
         }
-        assert!(furthest as usize <= data.len(), "a cell lies outside its data");
+        assert!(furthest as usize <= given, "a cell lies outside its data");
+        let is_short = wrapping.is_none()
+            && label.len().max(null.len()).max(longest as usize) <= SHORT
+            && furthest as usize + SHORT <= data.len();
         size += bytes + nulls * null.len() + 2 * rows;
         let (label, label_len) = (fixed[labels..].as_ptr(), label.len());
-        columns.push(Column { label, label_len, data, cells, wrapping: *wrapping, has_nulls: nulls > 0 });
+        columns.push(Column { label, label_len, data, cells, wrapping: *wrapping, has_nulls: nulls > 0, is_short });
         labels += label_len;
     }
     out.reserve(size + BLOCK);
@@ -89,9 +130,18 @@ pub fn join(parts: &[Part<'_>], rows: usize, null: &[u8], ending: &[u8], out: &m
         let (base, mut to) = (out.as_mut_ptr(), out.as_mut_ptr().add(out.len()));
         for row in 0..rows {
             for column in &columns {
-                to = put::<LABEL>(column.label, column.label_len, true, to);
                 let Cell { start, end } = *column.cells.get_unchecked(row);
                 let (start, end, data) = (start as usize, end as usize, column.data);
+                if column.is_short {
+                    let from = select_unpredictable(start <= end, data.as_ptr().wrapping_add(start), fixed.as_ptr());
+                    to.copy_from_nonoverlapping(column.label, SHORT);
+                    to.add(column.label_len).copy_from_nonoverlapping(from, SHORT);
+                    to = to.add(
+                        column.label_len + select_unpredictable(start <= end, end.wrapping_sub(start), null.len()),
+                    );
+                    continue;
+                }
+                to = put::<LABEL>(column.label, column.label_len, true, to);
                 let (from, len, is_padded) = (
                     data.as_ptr().wrapping_add(start),
                     end.wrapping_sub(start),
@@ -146,8 +196,9 @@ mod tests {
     proptest! {
         #[test]
         fn rows_are_their_parts_in_order(
-            columns in prop::collection::vec((".{0,20}", any::<bool>(), [(); 3].map(|()| option::of(".{0,40}"))), 0..4),
-            null in ".{0,20}",
+            columns in prop::collection::vec((".{0,20}|,", any::<bool>(), [(); 3].map(|()| option::of(".{0,40}|a{0,17}"))), 0..4),
+            null in ".{0,20}|N?",
+            borrowed: bool,
         ) {
             let (mut parts, mut expected) = (Vec::new(), [""; 3].map(str::to_owned));
             for (label, wrapped, values) in &columns {
@@ -161,8 +212,13 @@ mod tests {
                 }
                 parts.push(Part { label: label.as_bytes(), cells, wrapping: wrapped.then_some(*b"<>") });
             }
+            let owned = Vec::from_iter(parts.iter().map(|part| part.cells.data.to_vec()));
+            parts.iter_mut().zip(&owned).filter(|_| borrowed).for_each(|(part, data)| part.cells.data = data.into());
             let (mut out, mut ends) = (b"old".to_vec(), Vec::new());
             join(&parts, 3, null.as_bytes(), b";", &mut out, &mut ends);
+            let (many, mut long) = (Vec::from_iter(parts.iter().cycle().take(70 * parts.len()).cloned()), Vec::new());
+            join(&bundled(many.into_iter().map(Ok), 3, null.as_bytes()).unwrap(), 3, null.as_bytes(), b";", &mut long, &mut Vec::new());
+            prop_assert!(long == expected.each_ref().map(|row| row.repeat(70) + ";").concat().as_bytes());
             prop_assert_eq!((ends[0], ends[2]), (expected[0].len() + 4, out.len()));
             prop_assert_eq!(String::from_utf8(out).unwrap(), format!("old{};", expected.join(";")));
         }

@@ -3,6 +3,7 @@
 //! [`scan`] finds delimiters and [`parse`] reads the cells between them. [`print`] makes the cells of a column, and
 //! [`join`] makes rows of those.
 
+pub mod blocks;
 pub mod join;
 pub mod parse;
 pub mod print;

@@ -7,8 +7,8 @@ use hformat_core::{
     serde::{Cell, cell_bytes},
 };
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-const POINT: u64 = (b'.' ^ b'0') as u64;
+pub(crate) const ONES: u64 = u64::from_le_bytes([1; 8]);
+pub(crate) const POINT: u64 = (b'.' ^ b'0') as u64;
 
 /// The values of the `count` (1 to 8) characters that end at `end`, as digits, with zeros in front.
 #[inline(always)]
@@ -19,15 +19,20 @@ fn load(data: &[u8], end: usize, count: usize) -> Option<u64> {
 
 /// Has the top bit of the first byte that is no digit, and is zero if there is none.
 #[inline(always)]
-fn strays(word: u64) -> u64 {
+pub(crate) fn strays(word: u64) -> u64 {
     (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80)
 }
 
 #[inline(always)]
-fn value(word: u64) -> Option<u64> {
+pub(crate) fn sum_of_digits(word: u64) -> u64 {
     let pairs = (word.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    (strays(word) == 0).then_some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+#[inline(always)]
+fn value(word: u64) -> Option<u64> {
+    (strays(word) == 0).then_some(sum_of_digits(word))
 }
 
 /// The value of 1 to 16 digits.

@@ -63,16 +63,23 @@ fn digits(number: u32) -> u64 {
 
 /// The text of each value, with `scale` of its digits after a point.
 fn numbers<T: Copy + Into<i128>>(values: &[T], scale: u8) -> Cells<'static> {
-    let (mut bits, mut any_negative) = (0, false);
-    for &value in values {
-        bits |= value.into().unsigned_abs();
-        any_negative |= value.into() < 0;
-    }
+    let (magnitude, any_negative) = reach(values);
     let room = 8 - u8::from(scale > 0) - u8::from(any_negative);
-    if scale < room && bits < power_of_ten(room) as u128 {
+    if scale < room && magnitude < power_of_ten(room) as u64 {
         return in_words(&Vec::from_iter(values.iter().map(|&value| value.into() as i32)), scale.into());
     }
     in_slots(values, scale)
+}
+
+/// The greatest magnitude, or one of at least 64 bits if it has more, and whether any value is negative.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+fn reach<T: Copy + Into<i128>>(values: &[T]) -> (u64, bool) {
+    let (mut least, mut greatest) = (0, 0);
+    for &value in values {
+        let value = i64::try_from(value.into()).unwrap_or(i64::MIN);
+        (least, greatest) = (least.min(value), greatest.max(value));
+    }
+    (least.unsigned_abs().max(greatest as u64), least < 0)
 }
 
 /// For values whose whole text fits eight bytes. The loop is one of vectors.

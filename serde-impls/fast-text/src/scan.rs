@@ -53,8 +53,45 @@ impl<const N: usize, const CONTROLS: bool> Marks<N, CONTROLS> {
 /// Writes to `after` the offset that follows each marked byte in `text`, which starts at `base`. It gives their number.
 ///
 /// `after` must be longer than `text` by a [`BLOCK`].
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
 pub fn offsets<const N: usize>(text: &[u8], base: u32, marks: Marks<N>, after: &mut [u32]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("popcnt") {
+        // SAFETY: the processor has those features, and the first implies the rest.
+        return unsafe { compressed_offsets(text, base, marks, after) };
+    }
+    offsets_bit_by_bit(text, base, marks, after)
+}
+
+/// One instruction moves the places of a block's marks together.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512vbmi2,popcnt")]
+fn compressed_offsets<const N: usize>(text: &[u8], base: u32, marks: Marks<N>, after: &mut [u32]) -> usize {
+    use std::arch::x86_64::*;
+
+    use bytemuck::cast;
+    let ((blocks, rest), mut count) = (text.as_chunks::<BLOCK>(), 0);
+    let places: __m512i = cast(std::array::from_fn::<u8, BLOCK, _>(|at| at as u8 + 1));
+    for (block, start) in blocks.iter().zip((base..).step_by(BLOCK)) {
+        let mask = marks
+            .0
+            .iter()
+            .fold(0, |mask, &byte| mask | _mm512_cmpeq_epi8_mask(cast(*block), _mm512_set1_epi8(byte as i8)));
+        let (mut found, marked) = (_mm512_maskz_compress_epi8(mask, places), mask.count_ones() as usize);
+        for (index, slots) in after[count..count + BLOCK].as_chunks_mut::<16>().0.iter_mut().enumerate() {
+            let widened = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(found));
+            *slots = cast(_mm512_add_epi32(widened, _mm512_set1_epi32(start as i32)));
+            if marked <= 16 * (index + 1) {
+                break;
+            }
+            found = _mm512_alignr_epi32::<4>(found, found);
+        }
+        count += marked;
+    }
+    count + offsets_bit_by_bit(rest, base + (text.len() - rest.len()) as u32, marks, &mut after[count..])
+}
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+fn offsets_bit_by_bit<const N: usize>(text: &[u8], base: u32, marks: Marks<N>, after: &mut [u32]) -> usize {
     let mut count = 0;
     for start in (0..text.len()).step_by(BLOCK) {
         let (mut mask, base) = (marks.in_block(&text[start..]), base + start as u32 + 1);
@@ -111,10 +148,14 @@ mod tests {
             let is_marked = |byte: &u8| *byte == b',' || *byte < b' ';
             prop_assert_eq!(marks.find(text), text.iter().position(is_marked));
 
-            let mut after = vec![0; text.len() + BLOCK];
-            let count = offsets(text, 5, Marks(*b",\0"), &mut after);
-            let expected: Vec<u32> = (6..).zip(text).filter(|(_, it)| b",\0".contains(it)).map(|(at, _)| at).collect();
-            prop_assert_eq!(&after[..count], expected);
+            for bytes in [*b",\0", *b"a "] {
+                let expected: Vec<u32> = (6..).zip(text).filter(|(_, it)| bytes.contains(it)).map(|(at, _)| at).collect();
+                for search in [offsets, offsets_bit_by_bit] {
+                    let mut after = vec![0; text.len() + BLOCK];
+                    let count = search(text, 5, Marks(bytes), &mut after);
+                    prop_assert_eq!(&after[..count], &expected);
+                }
+            }
 
             let cells: Vec<Cell> = cuts.iter().map(|&(start, end)| start.into()..end.into()).collect();
             let holds = |&at: &usize| cell_bytes(text, &cells[at]).is_some_and(|cell| cell.iter().any(is_marked));

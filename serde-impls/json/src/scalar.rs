@@ -5,7 +5,7 @@ use hformat_core::{
     HiveType,
     column::{ColumnBuilder as Column, Values},
     literal::{self, JavaFloat, Rescaled, parse_decimal, parse_float, parse_integer},
-    serde::{Cell, NULL_CELL, append_cell},
+    serde::{Cell, NULL_CELL},
     time::{NANOS_PER_SECOND, Timestamp, days_from_civil, days_in_month},
 };
 use hformat_fast_text::parse;
@@ -141,14 +141,7 @@ pub(crate) fn push_usual(column: &mut Column, node: &Node, data: &[u8], cells: i
             |cell| parse::date(data, cell),
         ),
         (Column::Bytes(out), _) if !matches!(node.ty, HiveType::Binary) => {
-            for cell in cells {
-                if cell == NULL_CELL {
-                    out.push_null();
-                } else {
-                    append_cell(&mut out.data, data, &cell);
-                    out.end_value();
-                }
-            }
+            out.extend(cells.map(|cell| (data, cell)));
             true
         }
         _ => false,

@@ -71,6 +71,11 @@ impl Syntax {
         self.null.as_ref().is_some_and(|null| null.len() == text.len() && null.iter().eq(text))
     }
 
+    /// Whether the text of NULL might also be read as a number or a date.
+    pub(crate) fn null_has_digits(&self) -> bool {
+        self.null.iter().flatten().any(u8::is_ascii_digit)
+    }
+
     /// How many separators rows of this schema use.
     pub(crate) fn levels_of(&self, schema: &Schema) -> Result<usize> {
         fn depth(ty: &HiveType) -> usize {

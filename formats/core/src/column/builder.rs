@@ -11,7 +11,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, IntervalMonthDayNano, NullBuffer, NullBufferBuilder, OffsetBuffer};
 
 use super::MAX_DECIMAL64_PRECISION;
-use crate::{Error, HiveType, Result};
+use crate::{Error, HiveType, Result, serde::Cell};
 
 /// The places of the NULLs, so that pushing a value costs nothing here.
 #[derive(Debug, Default)]
@@ -106,7 +106,12 @@ impl Ends {
             return Err(Error::limit("the size of one column in a batch", total, i32::MAX));
         }
         let nulls = self.nulls.finish(self.offsets.len() - 1);
-        Ok((OffsetBuffer::new(self.offsets.into()), nulls))
+        // Unlike Arrow's own check, this one never stops early, and so runs in vectors.
+        let falls =
+            self.offsets.iter().zip(&self.offsets[1..]).fold(false, |falls, (start, end)| falls | (start > end));
+        assert!(!falls, "a value ends before it starts");
+        // SAFETY: the first offset is 0, and none is less than the one before.
+        Ok((unsafe { OffsetBuffer::new_unchecked(self.offsets.into()) }, nulls))
     }
 }
 
@@ -129,6 +134,43 @@ impl BytesBuilder {
     pub fn push(&mut self, value: &[u8]) {
         self.data.extend_from_slice(value);
         self.end_value();
+    }
+
+    /// Adds cells, each of its own buffer. One that starts after its end is NULL.
+    #[inline(always)]
+    pub fn extend<'a>(&mut self, cells: impl Iterator<Item = (&'a [u8], Cell)>) {
+        /// A copy of a fixed size needs no call and no branch on the length.
+        const BLOCK: usize = 48;
+        let (first, data, nulls) = (self.ends.len(), &mut self.data, &mut self.ends.nulls.0);
+        let (mut base, mut len, mut capacity) = (data.as_mut_ptr(), data.len(), data.capacity());
+        self.ends.offsets.extend(cells.enumerate().map(
+            #[inline(always)]
+            |(row, (from, cell))| {
+                let (start, end) = (cell.start as usize, cell.end as usize);
+                if start > end {
+                    nulls.push((first + row) as u32);
+                    return len as i32;
+                }
+                // SAFETY: `base` and `capacity` are those of `data`, whose first `len` bytes are written. Each copy is
+                // from a checked slice, and into room that was just seen or made.
+                unsafe {
+                    match from.get(start..start + BLOCK) {
+                        Some(block) if end - start <= BLOCK && len + BLOCK <= capacity => {
+                            base.add(len).copy_from_nonoverlapping(block.as_ptr(), BLOCK);
+                        }
+                        _ => {
+                            data.set_len(len);
+                            data.extend_from_slice(&from[start..end]);
+                            (base, capacity) = (data.as_mut_ptr(), data.capacity());
+                        }
+                    }
+                }
+                len += end - start;
+                len as i32
+            },
+        ));
+        // SAFETY: as above.
+        unsafe { data.set_len(len) };
     }
 
     /// Makes a value of what was appended to `data` since the last one.
@@ -346,5 +388,28 @@ impl ColumnBuilder {
             }
             Self::Union(union) => super::union(union.tags.into(), finish_all(union.branches)?)?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::serde::NULL_CELL;
+
+    #[test]
+    fn many_cells_at_once_are_added_as_each_alone_is() {
+        let data = Vec::from_iter(0..=255);
+        let cells = (0..2000).map(|n| if n % 7 == 3 { NULL_CELL } else { n % 256..(n % 256 + n % 61).min(256) });
+        let [mut together, mut alone] = [(); 2].map(|()| BytesBuilder::with_capacity(0));
+        for _ in 0..2 {
+            together.extend(cells.clone().map(|cell| (&data[..], cell)));
+            for cell in cells.clone() {
+                match crate::serde::cell_bytes(&data, &cell) {
+                    Some(value) => alone.push(value),
+                    None => alone.push_null(),
+                }
+            }
+        }
+        assert!(together.finish().unwrap() == alone.finish().unwrap());
     }
 }

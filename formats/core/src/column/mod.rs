@@ -29,7 +29,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field as ArrowField, Fields, UnionFields};
 pub use builder::{BytesBuilder, ColumnBuilder, ListBuilder, StructBuilder, UnionBuilder, Values};
-pub use bytes::{BytesColumn, trim_padding};
+pub use bytes::{BytesColumn, expand, pick_bytes, trim_padding};
 
 use crate::{Error, Field, Gate, HiveType, Result, Schema};
 

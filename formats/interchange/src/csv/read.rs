@@ -10,7 +10,7 @@ use hformat_core::{
     literal::quoted,
     serde::NULL_CELL,
 };
-use hformat_fast_text::join::rows_at_once;
+use hformat_fast_text::{blocks::push_short, join::rows_at_once};
 use hformat_hadoop::lines::{Block, Blocks};
 use hformat_json::CellReader;
 
@@ -76,6 +76,15 @@ fn blocks(
 ) -> Result<impl Iterator<Item = Result<Block>> + Send + use<>> {
     let mut blocks = Blocks::open(source.clone(), size)?;
     Ok(std::iter::from_fn(move || blocks.next_block(|text| last_record_end(text, separator)).transpose()))
+}
+
+/// Makes room in each string column for about `groups` times what it holds, so that it is not moved as it grows.
+fn reserve_strings(columns: &mut [ColumnBuilder], groups: usize) {
+    for column in columns {
+        if let ColumnBuilder::Bytes(out) = column {
+            out.data.reserve(out.data.len() * (groups - 1 + groups / 8));
+        }
+    }
 }
 
 impl Reader {
@@ -188,6 +197,7 @@ impl Reader {
     }
 
     /// Pushes the cell at `index` of each row in `cells`.
+    #[inline(never)]
     fn push_column(
         &self,
         text: &[u8],
@@ -197,6 +207,10 @@ impl Reader {
         column: &mut ColumnBuilder,
     ) -> Result<()> {
         let (width, first) = (self.schema.len(), column.rows());
+        if !self.null.iter().any(u8::is_ascii_digit) {
+            let places = cells.chunks_exact(width).map(|row| row[index].place.clone());
+            push_short(column, &self.schema[index].ty, text, places);
+        }
         while let Some(rest) = cells.get((column.rows() - first) * width + index..).filter(|rest| !rest.is_empty()) {
             let usual = rest.iter().step_by(width).take_while(|cell| cell.quoting != Quoting::Escaped);
             let place = |cell: &Cell| if self.is_null(text, cell, true) { NULL_CELL } else { cell.place.clone() };
@@ -220,6 +234,9 @@ impl Reader {
             let group = self.read_group(&mut records, &mut cells).map_err(|it| it.map_row(|row| row + rows as u64))?;
             for ((index, reader), column) in wanted.iter().zip(&mut columns) {
                 self.push_column(text, &cells, *index, reader, column)?;
+            }
+            if rows == 0 {
+                reserve_strings(&mut columns, text.len().div_ceil(records.position.max(1)));
             }
             rows += group;
         }

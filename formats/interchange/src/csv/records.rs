@@ -126,6 +126,9 @@ impl<'a> Records<'a> {
             return Ok(false);
         }
         loop {
+            if !is_spaced {
+                start = self.read_plain(start, cells);
+            }
             let end = if text.get(start) == Some(&b'"') {
                 self.read_quoted(start, cells)?
             } else {
@@ -142,6 +145,25 @@ impl<'a> Records<'a> {
                 start += 1;
             }
         }
+    }
+
+    /// Appends cells for as long as they are unquoted and end at a delimiter that is found already. Gives where the next starts.
+    #[inline(always)]
+    fn read_plain(&mut self, mut start: usize, cells: &mut Vec<Cell>) -> usize {
+        let (text, delimiter, mut count) = (self.text, self.separator.delimiter, 0);
+        for (slot, &after) in cells.spare_capacity_mut().iter_mut().zip(&self.after[self.ahead.clone()]) {
+            match text.get(start..after as usize) {
+                Some(cell @ [.., last]) if *last == delimiter && cell[0] != b'"' => {
+                    slot.write(Cell { place: start as u32..after - 1, quoting: Quoting::None })
+                }
+                _ => break,
+            };
+            (start, count) = (after as usize, count + 1);
+        }
+        // SAFETY: that many spare slots were just written.
+        unsafe { cells.set_len(cells.len() + count) };
+        self.ahead.start += count;
+        start
     }
 
     /// Gives where the cell ends.

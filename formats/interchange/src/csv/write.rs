@@ -6,7 +6,7 @@ use hformat_core::{
     serde::{Cell, Cells},
 };
 use hformat_fast_text::{
-    join::{Part, join, rewrite, rows_at_once},
+    join::{Part, bundled, join, rewrite, rows_to_bundle},
     print,
     scan::{Marks, marked_cells},
 };
@@ -96,13 +96,20 @@ impl Style {
     }
 
     fn rows(&self, schema: &Schema, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        let (step, delimiter) = (rows_at_once(schema.len()), [self.delimiter]);
+        let (step, delimiter) = (rows_to_bundle(schema.len()), [self.delimiter]);
         for start in (0..batch.num_rows()).step_by(step) {
             let rows = batch.slice(start, step.min(batch.num_rows() - start));
             let parts = schema.iter().zip(rows.columns()).enumerate().map(|(index, (field, array))| {
                 Ok(Part { label: &delimiter[..index.min(1)], cells: self.column(&field.ty, array)?, wrapping: None })
             });
-            join(&parts.collect::<Result<Vec<_>>>()?, rows.num_rows(), &self.null, b"\n", out, &mut Vec::new());
+            join(
+                &bundled(parts, rows.num_rows(), &self.null)?,
+                rows.num_rows(),
+                &self.null,
+                b"\n",
+                out,
+                &mut Vec::new(),
+            );
         }
         Ok(())
     }

@@ -140,7 +140,7 @@ impl<'a> Fields<'a> {
 
     /// The group's cells in one column.
     #[inline]
-    pub(super) fn column(&self, index: usize) -> impl ExactSizeIterator<Item = Cell> {
+    pub(super) fn column(&self, index: usize) -> impl ExactSizeIterator<Item = Cell> + Clone {
         let step = self.syntax.delimiter.len() as u32;
         self.starts.chunks_exact(self.width + 1).map(move |starts| starts[index]..starts[index + 1] - step)
     }

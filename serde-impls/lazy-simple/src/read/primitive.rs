@@ -5,10 +5,10 @@ use hformat_core::{
     Field, Gate, HiveType, Properties, ReadOptions, Result,
     column::{BytesBuilder, ColumnBuilder, Values},
     literal::{parse_float, parse_integer, parse_timestamp, quoted},
-    serde::{Cell, append_cell, cell_bytes},
+    serde::{Cell, NULL_CELL, append_cell, cell_bytes},
     time::{Timestamp, Zone, ZoneRules},
 };
-use hformat_fast_text::parse;
+use hformat_fast_text::{blocks, parse};
 
 use super::{
     formats::Formats,
@@ -73,10 +73,18 @@ impl ColumnReader {
         ty: &HiveType,
         path: &str,
         data: &[u8],
-        cells: impl ExactSizeIterator<Item = Cell>,
+        cells: impl ExactSizeIterator<Item = Cell> + Clone,
         rows: usize,
     ) -> Result<()> {
         let first = out.rows();
+        let done = if self.syntax.null_has_digits() { 0 } else { blocks::push_short(out, ty, data, cells.clone()) };
+        if done == cells.len() {
+            return Ok(());
+        }
+        let mut cells = cells;
+        if let Some(last) = done.checked_sub(1) {
+            cells.nth(last);
+        }
         let run = Run { syntax: &self.syntax, ty, data, cells, gate: self.options.bad_values(path) };
         let (precision, scale) =
             if let &HiveType::Decimal { precision, scale } = ty { (precision, scale) } else { (0, 0) };
@@ -155,7 +163,7 @@ impl<I: ExactSizeIterator<Item = Cell>> Run<'_, I> {
         fast: impl Fn(&Cell) -> Option<T>,
         lenient: impl Fn(&[u8]) -> Option<Parsed<T>>,
     ) -> Result<()> {
-        let null_is_a_value = self.syntax.null.iter().flatten().any(u8::is_ascii_digit);
+        let null_is_a_value = self.syntax.null_has_digits();
         for cell in self.cells {
             match fast(&cell) {
                 Some(value) if !null_is_a_value => out.push(value),
@@ -187,14 +195,23 @@ impl<I: ExactSizeIterator<Item = Cell>> Run<'_, I> {
 
     #[inline(never)]
     fn strings(self, out: &mut BytesBuilder) {
+        let (data, null_len) = (self.data, self.syntax.null.as_ref().map_or(usize::MAX, Vec::len));
+        let Some(escape) = self.syntax.escape else {
+            let is_null = |cell: &Cell| {
+                cell.end.wrapping_sub(cell.start) as usize == null_len
+                    && cell_bytes(data, cell).is_some_and(|it| self.syntax.is_null(it))
+            };
+            return out.extend(self.cells.map(|cell| (data, if is_null(&cell) { NULL_CELL } else { cell })));
+        };
         for cell in self.cells {
             let Some(text) = cell_bytes(self.data, &cell).filter(|text| !self.syntax.is_null(text)) else {
                 out.push_null();
                 continue;
             };
-            match self.syntax.escape {
-                Some(escape) if text.contains(&escape) => unescape(text, escape, &mut out.data),
-                _ => append_cell(&mut out.data, self.data, &cell),
+            if text.contains(&escape) {
+                unescape(text, escape, &mut out.data);
+            } else {
+                append_cell(&mut out.data, self.data, &cell);
             }
             out.end_value();
         }
