@@ -48,3 +48,33 @@ fn spilling_and_merging_in_levels_give_the_order_of_one_sort() {
     }
     assert_eq!(folder.names(), ["source", "t.orc"]);
 }
+
+#[test]
+fn merges_of_many_shares_keep_every_row_in_a_stable_order() {
+    let (folder, count) = (Folder::new(), 6000_i64);
+    let noise = |id: i64| (id * 7919 + 13) % 6007;
+    // The numbers need every width, and the words are few in some runs and many in others.
+    let number = |id: i64| (noise(id) % 11 > 0).then(|| (noise(id) % 200 - 100) << (id / 1500 * 9));
+    let word =
+        |id: i64| (noise(id) % 13 > 0).then(|| format!("w{}", noise(id) % if id % 2000 < 1500 { 3 } else { 900 }));
+    let line = |id: i64| {
+        let [number, word] = [number(id).map(|it| it.to_string()), word(id)].map(|it| it.unwrap_or("\\N".into()));
+        format!("{id}|{number}|{word}\n")
+    };
+    let columns = "id int, n bigint, s string";
+    std::fs::create_dir(folder.path("source")).unwrap();
+    for part in 0..24 {
+        let scan = folder.text("text", columns, &String::from_iter((250 * part..250 * (part + 1)).map(line)));
+        scan.convert(folder.path(&format!("source/{part:02}.orc")), &Writing::default()).unwrap();
+    }
+    for key in ["n", "s", "id"] {
+        let mut ids = Vec::from_iter(0..count);
+        ids.sort_by_key(|&id| (number(id).filter(|_| key == "n"), word(id).filter(|_| key == "s")));
+        let expected = rows(&folder.text("text", columns, &String::from_iter(ids.into_iter().map(line))));
+        for memory in [None, Some(1 << 18), Some(1 << 14)] {
+            let scan = Context { memory, ..Context::default() }.scan(&[folder.path("source")], &Reading::default());
+            scan.unwrap().convert(folder.path("t.orc"), &by(&[(key, false)])).unwrap();
+            assert!(rows(&open(folder.path("t.orc"))) == expected, "by {key} in {memory:?}");
+        }
+    }
+}

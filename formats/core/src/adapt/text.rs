@@ -132,21 +132,16 @@ pub fn check_utf8(batch: &RecordBatch, schema: &Schema, gates: &dyn Gates) -> Re
     column::batch(schema, columns.collect::<Result<_>>()?, batch.num_rows())
 }
 
-fn expand(array: &ArrayRef, ty: &HiveType) -> Result<ArrayRef> {
-    if let Some(dictionary) = array.as_dictionary_opt::<Int32Type>() {
-        return Ok(arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?);
+/// Gives checked columns of one type the same Arrow type, so that their rows can be mixed.
+pub fn without_dictionaries(array: &ArrayRef, ty: &HiveType) -> Result<ArrayRef> {
+    if array.as_any_dictionary_opt().is_some() {
+        return column::expand(array);
     }
     if !ty.is_nested() {
         return Ok(array.clone());
     }
     let each = |children: &[ArrayRef], _| {
-        children.iter().zip(ty.children()).map(|(child, (_, ty))| expand(child, ty)).collect()
+        children.iter().zip(ty.children()).map(|(child, (_, ty))| without_dictionaries(child, ty)).collect()
     };
     with_children(array, ty, &mut crate::ReadOptions::default().gate(""), each)
-}
-
-/// Gives checked batches of one schema the same Arrow types, so that their rows can be mixed.
-pub fn without_dictionaries(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().zip(schema.iter()).map(|(array, field)| expand(array, &field.ty));
-    column::batch(schema, columns.collect::<Result<_>>()?, batch.num_rows())
 }

@@ -94,9 +94,9 @@ impl Exporter {
 
 fn bytes(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let array = match array.as_any_dictionary_opt() {
-        Some(dictionary) => match column::BytesColumn::of(array).value_bytes() {
+        Some(_) => match column::BytesColumn::of(array).value_bytes() {
             size if size > i32::MAX as usize => return Err(Error::limit("a column's size in a batch", size, i32::MAX)),
-            _ => arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?,
+            _ => column::expand(array)?,
         },
         None => array.clone(),
     };

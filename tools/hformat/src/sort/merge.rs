@@ -1,119 +1,112 @@
-//! Merges sorted runs. Of equal keys, the earlier run's come first.
+//! Cuts the merge of sorted runs into shares that any thread can sort. Of equal keys, the earlier run's come first.
+//!
+//! Only the last keys of segments are merged here. A share ends with the last row of some segment, and the rows before
+//! that lie in the segments taken so far or in each run's next. It gets them all, and drops the excess once it is sorted.
 
-use std::{cmp::Ordering, collections::BinaryHeap, collections::binary_heap::PeekMut, sync::Arc};
+use std::{cmp::Reverse, collections::BinaryHeap, ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
-use arrow_select::interleave::interleave_record_batch;
 use hformat_core::Result;
 
-use super::{
-    keys::{Keys, prefix},
-    run::{BATCH_WEIGHT, Run},
-};
-use crate::pipeline::{Job, Stream, Workers, batch_weight};
+use super::run::{Block, Run};
 
-/// A run's current batch.
-struct Cursor {
-    run: Run,
-    batch: RecordBatch,
-    keys: arrow_row::Rows,
-    row_weight: usize,
-    row: usize,
-    /// The batch's place among those of the job being made, once a row of it is picked.
-    slot: Option<usize>,
+/// Past this, a share ends even if most of what it sorts is excess.
+const MOST_WEIGHT: usize = 32 << 20;
+
+type Slice = (Arc<RecordBatch>, Range<usize>);
+
+/// Rows to sort, of which those after one row and up to another are kept. Both are counted through all the slices.
+pub(super) struct Share {
+    pub slices: Vec<Slice>,
+    pub after: Option<u32>,
+    pub through: Option<u32>,
+    pub weight: usize,
 }
 
-/// Small, so that the heap moves little.
-struct Head {
-    prefix: u128,
-    number: usize,
-    cursor: Box<Cursor>,
+struct Cursor {
+    run: Run,
+    block: Option<Block>,
+    /// The block's first segment that is not taken.
+    segment: usize,
+    /// What has been taken for the next share.
+    taken: Vec<Slice>,
 }
 
 impl Cursor {
-    fn start(mut run: Run, keys: &Keys) -> Result<Option<Box<Self>>> {
-        let Some(batch) = run.0.next().transpose()? else { return Ok(None) };
-        let row_weight = batch_weight(&batch).div_ceil(batch.num_rows());
-        Ok(Some(Box::new(Self { run, keys: keys.of(&batch)?, batch, row_weight, row: 0, slot: None })))
+    /// Takes a segment, and gives its weight.
+    fn take(&mut self) -> Result<usize> {
+        let Some(block) = &self.block else { return Ok(0) };
+        let (rows, weight) = (block.rows_of(self.segment), block.weight_of(self.segment));
+        self.segment += 1;
+        let (batch, is_last) = (block.rows.clone(), self.segment == block.segment_count());
+        self.add((batch, rows));
+        if is_last {
+            (self.block, self.segment) = (self.run.0.next().transpose()?, 0);
+        }
+        Ok(weight)
     }
 
-    fn key(&self) -> &[u8] {
-        self.keys.row(self.row).data()
+    fn add(&mut self, (batch, rows): Slice) {
+        match self.taken.last_mut() {
+            Some((last, range)) if Arc::ptr_eq(last, &batch) => range.end = rows.end,
+            _ => self.taken.push((batch, rows)),
+        }
     }
-}
 
-impl Head {
-    fn new(number: usize, cursor: Box<Cursor>) -> Self {
-        Self { prefix: prefix(cursor.key()), number, cursor }
-    }
-}
-
-/// Reversed, because the heap gives its greatest.
-impl Ord for Head {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        let by_key = other.prefix.cmp(&self.prefix).then_with(|| other.cursor.key().cmp(self.cursor.key()));
-        by_key.then(other.number.cmp(&self.number))
-    }
-}
-
-impl PartialOrd for Head {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+    fn next_key(&self) -> Option<Vec<u8>> {
+        Some(self.block.as_ref()?.last_key(self.segment))
     }
 }
 
-impl PartialEq for Head {
-    fn eq(&self, other: &Self) -> bool {
-        self.number == other.number
-    }
+pub(super) struct Merger {
+    cursors: Vec<Cursor>,
+    /// The last key of each run's next segment, and the run's number.
+    heads: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
+    share_weight: usize,
+    /// The run with which the share before ended. That row is the first that it has taken.
+    ended_with: Option<usize>,
 }
 
-impl Eq for Head {}
-
-struct Merger {
-    keys: Arc<Keys>,
-    unstarted: Vec<Run>,
-    heads: BinaryHeap<Head>,
+fn row_count(slices: &[Slice]) -> u32 {
+    slices.iter().map(|(_, rows)| rows.len() as u32).sum()
 }
 
 impl Merger {
-    /// Picks the next rows, and gives the job that gathers them.
-    fn next_job(&mut self) -> Result<Option<Job<RecordBatch>>> {
-        for (number, run) in std::mem::take(&mut self.unstarted).into_iter().enumerate() {
-            self.heads.extend(Cursor::start(run, &self.keys)?.map(|cursor| Head::new(number, cursor)));
-        }
-        let (mut batches, mut picks, mut weight) = (Vec::new(), Vec::new(), 0);
-        while weight < BATCH_WEIGHT {
-            let Some(mut head) = self.heads.peek_mut() else { break };
-            let cursor = &mut head.cursor;
-            let slot = *cursor.slot.get_or_insert_with(|| {
-                batches.push(cursor.batch.clone());
-                batches.len() - 1
-            });
-            picks.push((slot, cursor.row));
-            (weight, cursor.row) = (weight + cursor.row_weight, cursor.row + 1);
-            if cursor.row < cursor.batch.num_rows() {
-                head.prefix = prefix(head.cursor.key());
-            } else if let Some(cursor) = Cursor::start(std::mem::take(&mut cursor.run), &self.keys)? {
-                *head = Head::new(head.number, cursor);
-            } else {
-                PeekMut::pop(head);
-            }
-        }
-        let mut heads = std::mem::take(&mut self.heads).into_vec();
-        heads.iter_mut().for_each(|head| head.cursor.slot = None);
-        self.heads = heads.into();
-        let gather = move || Ok(interleave_record_batch(&batches.iter().collect::<Vec<_>>(), &picks)?);
-        Ok((weight > 0).then(|| Job::single(weight, gather)))
+    pub(super) fn new(runs: Vec<Run>, share_weight: usize) -> Result<Self> {
+        let start = |mut run: Run| Ok(Cursor { block: run.0.next().transpose()?, run, segment: 0, taken: Vec::new() });
+        let cursors: Vec<_> = runs.into_iter().map(start).collect::<Result<_>>()?;
+        let heads = cursors.iter().enumerate().filter_map(|(run, it)| Some(Reverse((it.next_key()?, run)))).collect();
+        Ok(Self { cursors, heads, share_weight, ended_with: None })
     }
-}
 
-pub(super) fn merge(workers: &Workers, keys: Arc<Keys>, mut runs: Vec<Run>) -> Stream<RecordBatch> {
-    if runs.len() == 1 {
-        return runs.remove(0).0;
+    pub(super) fn next_share(&mut self) -> Result<Option<Share>> {
+        let (mut share, mut last) = (Share { slices: Vec::new(), after: None, through: None, weight: 0 }, None);
+        // The excess is about a segment a run.
+        let (mut segments, fewest) = (0, 2 * self.heads.len());
+        while (share.weight < self.share_weight || segments < fewest && share.weight < MOST_WEIGHT)
+            && let Some(Reverse((_, run))) = self.heads.pop()
+        {
+            share.weight += self.cursors[run].take()?;
+            self.heads.extend(self.cursors[run].next_key().map(|key| Reverse((key, run))));
+            (segments, last) = (segments + 1, Some(run));
+        }
+        let mut before = 0;
+        for (run, cursor) in self.cursors.iter_mut().enumerate() {
+            let last_taken = cursor.taken.last().filter(|_| last == Some(run));
+            let last_row = last_taken.map(|(batch, rows)| (batch.clone(), rows.end - 1..rows.end));
+            if self.ended_with == Some(run) {
+                share.after = Some(before);
+            }
+            if last_row.is_some() {
+                share.through = Some(before + row_count(&cursor.taken) - 1);
+            } else if let Some(block) = &cursor.block {
+                cursor.add((block.rows.clone(), block.rows_of(cursor.segment)));
+            }
+            before += row_count(&cursor.taken);
+            share.slices.append(&mut cursor.taken);
+            cursor.taken.extend(last_row);
+        }
+        self.ended_with = last;
+        Ok(last.map(|_| share))
     }
-    let mut merger = Merger { keys, unstarted: runs, heads: BinaryHeap::new() };
-    workers.ordered(8, Box::new(std::iter::from_fn(move || merger.next_job().transpose())))
 }
