@@ -81,7 +81,8 @@ struct Sides<'a> {
 }
 
 impl Sides<'_> {
-    fn read(&self, side: usize) -> Result<Stream<Hashed>> {
+    /// Without `keep_values`, the worker can use their memory again while it is still in cache.
+    fn read(&self, side: usize, keep_values: bool) -> Result<Stream<Hashed>> {
         let scan = self.scans[side];
         let adapter =
             Adapter::new(scan.schema(), self.matching, &self.schema, &(0..self.schema.len()).collect::<Vec<_>>())?;
@@ -92,7 +93,13 @@ impl Sides<'_> {
                 hash_rows(batch.columns(), batch.num_rows()).into_iter().map(u128::cast_signed),
             );
             Ok(RecordBatch::try_from_iter(
-                batch.columns().iter().cloned().chain([Arc::new(hashes) as _]).map(|it| ("", it)),
+                batch
+                    .columns()
+                    .iter()
+                    .filter(|_| keep_values)
+                    .cloned()
+                    .chain([Arc::new(hashes) as _])
+                    .map(|it| ("", it)),
             )?)
         };
         Ok(Box::new(scan.0.map_rows(hashed).map(|rows| rows.map(|Rows { batch, .. }| Hashed(batch)))))
@@ -114,7 +121,7 @@ impl Sides<'_> {
 
     fn in_order(&self) -> Result<Comparison> {
         let (mut streams, mut heads, mut outcome) =
-            ([self.read(0)?, self.read(1)?], [None, None], Comparison::default());
+            ([self.read(0, true)?, self.read(1, true)?], [None, None], Comparison::default());
         let mut place = 0;
         loop {
             for side in 0..2 {
@@ -153,7 +160,7 @@ impl Sides<'_> {
         let bucket = |hash: i128| (hash >> 96) as usize & (buckets - 1);
         let (mut sums, mut outcome) = (vec![0_i128; buckets], Comparison::default());
         for (side, sign) in [(0, 1), (1, -1)] {
-            for rows in self.read(side)? {
+            for rows in self.read(side, false)? {
                 let rows = rows?;
                 outcome.rows[side] += rows.hashes().len() as u64;
                 rows.hashes()
@@ -164,7 +171,7 @@ impl Sides<'_> {
         let unequal: Vec<usize> = (0..buckets).filter(|&index| sums[index] != 0).take(EXAMPLES).collect();
         let mut found: BTreeMap<i128, (Vec<u8>, [u64; 2])> = BTreeMap::new();
         for side in (0..2).filter(|_| !unequal.is_empty()) {
-            for rows in self.read(side)? {
+            for rows in self.read(side, true)? {
                 let rows = rows?;
                 for (index, &hash) in
                     rows.hashes().iter().enumerate().filter(|(_, hash)| unequal.contains(&bucket(**hash)))

@@ -10,6 +10,8 @@ use super::{Job, Rows, Stream, Workers, batch_weight};
 const CHUNK_WEIGHT: usize = 4 << 20;
 /// Wide tables get larger chunks, so that each column's part is worth compressing.
 const COLUMN_WEIGHT: usize = 32 << 10;
+/// A format that takes any number of rows keeps no long runs of a column, and needs only enough to be worth a visit.
+const COLUMN_WEIGHT_IN_ROWS: usize = 2 << 10;
 /// Past this, a chunk ends even short of the encoder's row multiple.
 const MOST_WEIGHT: usize = 96 << 20;
 
@@ -49,7 +51,8 @@ impl Gatherer {
     /// A chunk, if enough is waiting. A batch much larger than a chunk gives several.
     pub(crate) fn take_ready(&mut self) -> Option<Gathered> {
         let columns = self.waiting.front()?.0.batch.num_columns();
-        let target = CHUNK_WEIGHT.max(columns * COLUMN_WEIGHT).min(MOST_WEIGHT / 2).min(self.enough);
+        let column_weight = if self.row_multiple > 1 { COLUMN_WEIGHT } else { COLUMN_WEIGHT_IN_ROWS };
+        let target = CHUNK_WEIGHT.max(columns * column_weight).min(MOST_WEIGHT / 2).min(self.enough);
         if self.weight < target || self.rows < self.row_multiple && self.weight < MOST_WEIGHT {
             return None;
         }

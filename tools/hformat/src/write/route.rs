@@ -53,16 +53,35 @@ impl Groups {
         }
     }
 
+    /// The same without hashing, for codes that are all below `bound`.
+    fn refine_densely(&mut self, bound: usize, code: impl Fn(usize) -> usize) {
+        let size = self.first_rows.len().max(1) * bound;
+        if size > 4 * self.of_row.len() {
+            return self.refine(|row| Some(code(row) as i128));
+        }
+        let mut numbers = vec![u32::MAX; size];
+        self.first_rows.clear();
+        for (row, group) in self.of_row.iter_mut().enumerate() {
+            let number = &mut numbers[*group as usize * bound + code(row)];
+            if *number == u32::MAX {
+                *number = self.first_rows.len() as u32;
+                self.first_rows.push(row);
+            }
+            *group = *number;
+        }
+    }
+
     fn refine_by(&mut self, array: &dyn Array, ty: &HiveType) {
         let nulls = array.nulls();
         let is_valid = |row| nulls.is_none_or(|nulls| nulls.is_valid(row));
         if ty.is_text() {
             let (column, mut dictionary) = (BytesColumn::of(array), Dictionary::default());
             if let Some(keys) = column.keys {
-                return self.refine(|row| is_valid(row).then(|| keys[row].into()));
+                let code = |row| if is_valid(row) { keys[row] as usize + 1 } else { 0 };
+                return self.refine_densely(column.entry_count() + 1, code);
             }
             let keys: Vec<_> = (0..array.len()).map(|row| column.get(row).map(|it| dictionary.intern(it))).collect();
-            self.refine(|row| keys[row].map(Into::into));
+            self.refine_densely(dictionary.len() + 1, |row| keys[row].map_or(0, |key| key as usize + 1));
         } else if let Some(values) = ValueReader::new(ty, array) {
             self.refine(|row| match is_valid(row).then(|| values.get(row))? {
                 Value::Integer(number) => Some(number),

@@ -8,9 +8,10 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use arrow_array::{RecordBatch, UInt32Array, cast::AsArray, types::Int64Type};
-use arrow_select::take::take_record_batch;
-use hformat_core::Result;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, cast::AsArray, types::Int64Type};
+use arrow_schema::DataType;
+use arrow_select::take::take;
+use hformat_core::{Result, column};
 
 use crate::{
     pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight},
@@ -72,6 +73,18 @@ pub(super) fn count_first_lanes(mut tagged: Stream<Rows>) -> Result<(usize, Stre
     Ok((seen.count, Box::new(first.into_iter().chain(tagged))))
 }
 
+fn pick(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
+    let column = |array: &ArrayRef| match array.data_type() {
+        DataType::Utf8 | DataType::Binary => {
+            column::pick_bytes(std::slice::from_ref(array), rows.values().iter().map(|&row| (0, row as usize)))
+        }
+        _ => Ok(take(array, rows, None)?),
+    };
+    let columns = batch.columns().iter().map(column).collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+    Ok(RecordBatch::try_new_with_options(batch.schema(), columns, &options)?)
+}
+
 fn deal(Rows { batch, origin }: Rows) -> Result<Vec<Event>> {
     let (lanes, data) = (lanes(&batch), untagged(&batch));
     let mut picks = vec![Vec::new(); lanes.iter().max().map_or(0, |&last| last as usize + 1)];
@@ -80,7 +93,7 @@ fn deal(Rows { batch, origin }: Rows) -> Result<Vec<Event>> {
         if rows.len() == data.num_rows() {
             return Ok(Event::Rows(lane, Rows { batch: data.clone(), origin: origin.clone() }));
         }
-        let batch = take_record_batch(&data, &UInt32Array::from(rows))?;
+        let batch = pick(&data, &rows.into())?;
         Ok(Event::Rows(lane, Rows { batch, origin: Origin { row: None, ..origin.clone() } }))
     };
     (0..).zip(picks).filter(|(_, rows)| !rows.is_empty()).map(piece).collect()
