@@ -12,10 +12,10 @@ from pathlib import Path
 
 import duckdb
 
-from . import data, report
+from . import data, floor, report
 from .check import WrongRows, check
 from .jobs import JOBS, Job, Task
-from .measure import COPY, HFORMAT, ONE_THREAD, Contender, Failed, Run, wait_for_quiet
+from .measure import COPY, FLOOR, HFORMAT, ONE_THREAD, Contender, Failed, Run, wait_for_quiet
 from .peers import MODULES
 from .shapes import SHAPES
 
@@ -27,13 +27,14 @@ HOPELESS = 1.5
 
 
 def parse() -> argparse.Namespace:
-    everyone = [HFORMAT, ONE_THREAD, COPY, *MODULES]
+    everyone = [HFORMAT, ONE_THREAD, FLOOR, COPY, *MODULES]
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
     add = parser.add_argument
     add("jobs", nargs="*", help="names or patterns, such as 'events-*' (default: all but scale 10)")
     add("--peers", nargs="*", choices=[*everyone, FASTEST], default=everyone, help="who runs (default: everyone)")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: all cores")
     add("--retries", type=int, default=2, help="how often to redo a run that other processes disturbed (default: 2)")
+    add("--no-check", action="store_true", help="do not read the outputs back, which takes longer than most jobs")
     add("--data", type=Path, required=True, help="the folder of inputs and results")
     add("--hformat", type=Path, required=True, help="the binary to race")
     add("--list", action="store_true", help="print the jobs' names")
@@ -45,6 +46,8 @@ def can(name: str, job: Job) -> bool:
     if name in MODULES:
         module = importlib.import_module(f".peers.{MODULES[name]}", __package__)
         return SHAPES[job.shape].scale <= 1 and module.can(job)
+    if name == FLOOR:
+        return SHAPES[job.shape].scale <= 1 and floor.can(job)
     if name == ONE_THREAD:
         return job.shape != "tiny" and SHAPES[job.shape].scale <= 1
     return name == HFORMAT or job.action == "copy"
@@ -60,7 +63,7 @@ def best_run(name: str, task: Task, to_beat: float, options: argparse.Namespace)
             wait_for_quiet(patience=20)
             runs.append(contender.run())
             retries -= 1
-    if name != ONE_THREAD:
+    if name not in (ONE_THREAD, FLOOR) and not options.no_check:
         check(task, options.hformat)
     best = min(runs, key=lambda run: run.seconds)
     best.memory = max(run.memory for run in runs)
@@ -71,7 +74,7 @@ def race(job: Job, results: report.Results, options: argparse.Namespace) -> bool
     """Tells whether hformat did the job rightly. A peer that does not is left out of the table."""
     known = [name for name, _ in results.peers(job)]
     chosen = [*options.peers, *(known[:1] if FASTEST in options.peers else [])]
-    names = [name for name in dict.fromkeys([HFORMAT, ONE_THREAD, *known, COPY, *MODULES]) if name in chosen]
+    names = [name for name in dict.fromkeys([HFORMAT, ONE_THREAD, FLOOR, *known, COPY, *MODULES]) if name in chosen]
     to_beat, right = math.inf, True
     for name in (name for name in names if can(name, job)):
         folder = data.ensure(options.data.resolve(), job.shape, job.source).parent

@@ -13,6 +13,8 @@ BUCKET_KEY, BUCKETS = "l_orderkey", 16
 KEY_RANGE = "l_orderkey >= 3000000 AND l_orderkey < 3006000"
 # What a command on a small file may take, in seconds.
 INSTANT = 0.010
+# Where the codecs and the disk alone rule out a job's ratio, it may take this many times as long as they do.
+NEAR_FLOOR = 1.3
 
 CODECS = {"orc": "zstd", "zlib.orc": "zlib", "parquet": "snappy", "avro": "snappy", "rc": "snappy", "seq": "snappy"}
 

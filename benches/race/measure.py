@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from . import ours
+from . import floor, ours
 from .jobs import Task
 from .peers import MODULES, Work
 
-HFORMAT, ONE_THREAD, COPY = "hformat", "one-thread", "cp"
+HFORMAT, ONE_THREAD, FLOOR, COPY = "hformat", "one-thread", "floor", "cp"
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 
 
@@ -86,6 +86,8 @@ def serve(name: str, task: Task, hformat: Path, pipe: Connection) -> None:
         work: Work
         if name in MODULES:
             work = importlib.import_module(f".peers.{MODULES[name]}", __package__).prepare(task)
+        elif name == FLOOR:
+            work = floor.prepare(task, hformat)
         else:
             work = ours.prepare_copy(task) if name == COPY else ours.prepare(task, hformat)
         pipe.send(0.0)

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from .jobs import INSTANT, JOBS, Job
-from .measure import HFORMAT, ONE_THREAD, Run
+from .jobs import INSTANT, JOBS, NEAR_FLOOR, Job
+from .measure import FLOOR, HFORMAT, ONE_THREAD, Run
 
 
 class Results:
@@ -28,12 +28,12 @@ class Results:
 
     def peers(self, job: Job) -> list[tuple[str, Run]]:
         """The fastest comes first."""
-        peers = [item for item in self.runs.get(job.name, {}).items() if item[0] not in (HFORMAT, ONE_THREAD)]
+        peers = [item for item in self.runs.get(job.name, {}).items() if item[0] not in (HFORMAT, ONE_THREAD, FLOOR)]
         return sorted(peers, key=lambda peer: peer[1].seconds)
 
     def rows(self, jobs: list[Job]) -> list["Row"]:
         timed = [(job, runs) for job in jobs if HFORMAT in (runs := self.runs.get(job.name, {}))]
-        return [Row(job, runs[HFORMAT], runs.get(ONE_THREAD), self.peers(job)) for job, runs in timed]
+        return [Row(job, runs[HFORMAT], runs.get(ONE_THREAD), runs.get(FLOOR), self.peers(job)) for job, runs in timed]
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Row:
     job: Job
     ours: Run
     one_thread: Run | None
+    floor: Run | None
     peers: list[tuple[str, Run]]
 
     @property
@@ -48,19 +49,29 @@ class Row:
         return self.peers[0][1].seconds / self.ours.seconds
 
     @property
+    def goal(self) -> tuple[float, str]:
+        """The most seconds that the job may take, and the rule that says so."""
+        if self.job.shape == "tiny":
+            return INSTANT, f"{INSTANT * 1000:g} ms"
+        seconds = self.peers[0][1].seconds / self.job.goal
+        if self.floor and self.floor.seconds > seconds:
+            return NEAR_FLOOR * self.floor.seconds, f"{NEAR_FLOOR} floors"
+        return seconds, f"{self.job.goal:.2g}"
+
+    @property
     def met(self) -> bool:
-        return self.ours.seconds <= INSTANT if self.job.shape == "tiny" else self.ratio >= self.job.goal
+        return self.ours.seconds <= self.goal[0]
 
     def cells(self) -> list[str]:
         ours, peers = self.ours, self.peers
-        goal = f"{INSTANT * 1000:g} ms" if self.job.shape == "tiny" else f"{self.job.goal:.2g}"
         smallest = min((run.size for _, run in peers), default=0)
         return [
             self.job.name,
             duration(ours),
             ", ".join(f"{name} {duration(run)}" for name, run in peers),
             f"**{self.ratio:.2f}**" if peers else "",
-            (goal if self.met else f"{goal}, missed") if peers else "",
+            self.goal[1] + ("" if self.met else ", missed") if peers else "",
+            duration(self.floor) if self.floor else "",
             (megabytes(ours.size) + (f" ({ours.size / smallest:.2f})" if smallest else "")) if ours.size else "",
             " / ".join(megabytes(run.memory) for run in [ours, *(run for _, run in peers[:1])]) if ours.memory else "",
             f"{self.one_thread.seconds / ours.seconds:.2f}" if self.one_thread else "",
@@ -76,7 +87,7 @@ def megabytes(size: int) -> str:
 
 
 def table(rows: list[Row]) -> str:
-    head = ["Job", "hformat, s", "Peers, s", "Ratio", "Goal", "Output, MB", "Memory, MB", "Thread gain"]
+    head = ["Job", "hformat, s", "Peers, s", "Ratio", "Goal", "Floor, s", "Output, MB", "Memory, MB", "Thread gain"]
     lines = [head, ["---"] * len(head), *(row.cells() for row in rows)]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
@@ -101,12 +112,13 @@ def chart(rows: list[Row]) -> str:
         parts.append(f'<text x="{x(ratio)}" y="{top - 10}" text-anchor="middle">{ratio}×</text>')
     for index, row in enumerate(rows):
         y, (left, right) = top + step * index, sorted([x(1), x(row.ratio)])
+        goal = x(row.peers[0][1].seconds / row.goal[0])
         colour = "#4c9be8" if row.met else "#e8a04c"
         parts += [
             f'<text x="236" y="{y + 12}" text-anchor="end">{escape(row.job.name)}</text>',
             f'<rect x="{left}" y="{y}" width="{right - left}" height="15" fill="{colour}"/>',
-            f'<path d="M{x(row.job.goal)} {y}v15" stroke="#000" stroke-width="2"/>',
-            f'<text x="{max(right, x(row.job.goal)) + 6}" y="{y + 12}">{row.ratio:.1f}× {row.peers[0][0]}</text>',
+            f'<path d="M{goal} {y}v15" stroke="#000" stroke-width="2"/>',
+            f'<text x="{max(right, goal) + 6}" y="{y + 12}">{row.ratio:.1f}× {row.peers[0][0]}</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])
 
