@@ -75,7 +75,8 @@ def race(job: Job, results: report.Results, options: argparse.Namespace) -> bool
     known = [name for name, _ in results.peers(job)]
     chosen = [*options.peers, *(known[:1] if FASTEST in options.peers else [])]
     names = [name for name in dict.fromkeys([HFORMAT, ONE_THREAD, FLOOR, *known, COPY, *MODULES]) if name in chosen]
-    to_beat, right = math.inf, True
+    to_beat = min((run.seconds for name, run in results.peers(job) if name not in names), default=math.inf)
+    right = True
     for name in (name for name in names if can(name, job)):
         folder = data.ensure(options.data.resolve(), job.shape, job.source).parent
         if SHAPES[job.shape].scale <= 1:

@@ -1,13 +1,9 @@
 //! Runs several pipelines at once, such as one for each partition, on the same workers.
 
-use std::{
-    sync::{Mutex, PoisonError},
-    thread,
-};
-
 use hformat_core::Result;
 
-use super::{STACK_SIZE, Workers, guarded};
+use super::{Workers, guarded};
+use crate::storage::side_by_side;
 
 /// What a pipeline that fills a stripe needs, and about how much more than its stored input a smaller one needs.
 const PIPELINE_MEMORY: u64 = 256 << 20;
@@ -38,21 +34,6 @@ impl Workers {
             .clamp(1, MOST_DRIVERS);
         let share =
             Self { pool: self.pool.clone(), memory: self.memory / count, serial: serial && count >= self.threads() };
-        let waiting = Mutex::new(Some(items.into_iter().enumerate()));
-        let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        let driver = || {
-            let run = |(index, item)| (index, guarded(|| drive(&share, item)).inspect_err(|_| *waiting() = None));
-            std::iter::from_fn(|| waiting().as_mut()?.next()).map(run).collect::<Vec<_>>()
-        };
-        let mut results = thread::scope(|scope| {
-            let start = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, driver).ok();
-            let others: Vec<_> = (1..count).filter_map(start).collect();
-            let join = |other: thread::ScopedJoinHandle<'_, _>| {
-                other.join().unwrap_or_else(|it| std::panic::resume_unwind(it))
-            };
-            driver().into_iter().chain(others.into_iter().flat_map(join)).collect::<Vec<_>>()
-        });
-        results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        side_by_side(count, items, |item| drive(&share, item))
     }
 }
