@@ -23,9 +23,11 @@ const SAMPLE: usize = 1024;
 pub fn compress_integers(plain: &[u8], count: usize, out: &mut Vec<u8>) -> Result<()> {
     let (head, values) = plain.split_at(plain.len() - 8 * count);
     let values = values.as_chunks().0;
-    let (sample, mut ours, mut general) = (&values[..SAMPLE.min(count / 8)], Vec::new(), Vec::new());
-    let has_runs = |values: &[[u8; 8]]| 4 * values.windows(2).filter(|pair| pair[0] == pair[1]).count() > values.len();
-    let method = if has_runs(sample) && has_runs(values) { Method::Runs } else { Method::Uppers(low_bits(sample)) };
+    let has_runs = 4 * values.windows(2).filter(|pair| pair[0] == pair[1]).count() > count;
+    // Runs often grow or shrink through a page, so its middle stands for them best.
+    let sample = &values[if has_runs { count / 2 } else { 0 }..][..SAMPLE.min(count / 8)];
+    let method = if has_runs { Method::Runs } else { Method::Uppers(low_bits(sample)) };
+    let (mut ours, mut general) = (Vec::new(), Vec::new());
     elements(sample, method, &mut ours)?;
     compress_with_snap(sample.as_flattened(), &mut general)?;
     // Repeated sequences are better left to the general search.
@@ -84,7 +86,7 @@ fn push_runs(values: &[[u8; 8]], out: &mut Vec<u8>) {
         let low = if copied > 0 { (value ^ before).trailing_zeros() as usize / 8 } else { 0 };
         push_copy(copied + low, out);
         let high = (value ^ before).leading_zeros() as usize / 8;
-        let high = if high >= 4 || run.len() > 1 { high } else { 0 };
+        let high = if high >= 3 || run.len() > 1 { high } else { 0 };
         out.push((7 - low - high) as u8 * 4);
         out.extend_from_slice(&(value >> (8 * low)).to_le_bytes());
         out.truncate(out.len() - low - high);
