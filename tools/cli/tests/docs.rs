@@ -33,6 +33,30 @@ fn replay(transcript: &str) -> String {
 }
 
 #[test]
+fn the_format_pages_commands_succeed() {
+    let pages =
+        [("rcfile", "rcfile-binary-deflate"), ("sequencefile", "sequencefile-block-snappy"), ("text", "text-gzip")];
+    for (page, case) in pages {
+        let text = fs::read_to_string(root().join(format!("docs/formats/{page}.md"))).unwrap();
+        let commands = text.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+        let files = format!(
+            "cp testdata/hive/{case}/table.sql testdata/hive/{case}/data/* .; hformat convert 0* in.orc --ddl table.sql
+             [ -e 000000_0 ] || gunzip -k 000000_0.gz; cp 000000_0 part-00000"
+        );
+        let lines = files.lines().chain(commands.lines());
+        let printed = replay(&lines.map(|line| format!("$ {line}\n$ echo status $?\n")).collect::<String>());
+        assert_eq!(printed.matches("\nstatus 0\n").count(), 5, "{page}:\n{printed}");
+    }
+}
+
+#[test]
+fn the_ddl_pages_statement_parses() {
+    let text = fs::read_to_string(root().join("docs/ddl.md")).unwrap();
+    let statement = text.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0;
+    assert_eq!(statement.parse::<hformat::TableDef>().unwrap().bucketing.unwrap().count, 8);
+}
+
+#[test]
 fn the_examples_print_what_they_show() {
     let pages =
         ["commands", "concatenate", "filters", "migrating", "tables", "values"].map(|name| format!("docs/{name}.md"));

@@ -13,7 +13,7 @@ use std::{
 };
 
 use hformat_core::{
-    Error, Result,
+    Error, ErrorKind, Result,
     store::{Store, split_url, without_secrets},
 };
 use hformat_table::managed;
@@ -90,6 +90,7 @@ pub(crate) fn look(path: &Path) -> Result<Found> {
     };
     Ok(match store.head(url) {
         Ok(Some(object)) if object.size > 0 => Found::File(Some(object.into())),
+        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::ConnectionAborted) => return Err(error),
         // An empty object may stand for a folder. A refusal has no text, but a refused listing says why.
         _ if store.is_folder(url)? => Found::Folder,
         found => found?.map_or(Found::Nothing, |object| Found::File(Some(object.into()))),

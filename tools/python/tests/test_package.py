@@ -1,5 +1,7 @@
 import datetime
 import decimal
+import math
+import random
 import re
 import signal
 import subprocess
@@ -53,6 +55,81 @@ def test_lazy_queries_agree_with_eager_ones():
     ]
     for query in queries:
         assert query(lazy).collect().equals(query(eager).collect())
+
+
+def random_condition(generator, frame, depth=0):
+    if depth < 3 and generator.random() < 0.6:
+        left, right = (random_condition(generator, frame, depth + 1) for _ in range(2))
+        return generator.choice([left & right, left | right, ~left, ~(left & right), ~(left | right)])
+    name = generator.choice(frame.columns)
+    column, values = pl.col(name), generator.sample(frame[name].to_list(), 3)
+    low, high = (pl.lit(value, frame.schema[name]) for value in values[:2])
+    tests = [column == low, column != low, column < low, low <= column, column > low, column >= low, column.is_null()]
+    tests += [
+        column.is_not_null(),
+        column.eq_missing(low),
+        column.is_in(pl.Series(values, dtype=frame.schema[name]).implode()),
+    ]
+    tests += [column.is_between(low, high, generator.choice(["both", "left", "right", "none"]))]
+    if frame.schema[name] == pl.String:
+        tests += [column.str.starts_with((values[0] or "")[:2]), column.str.len_bytes() > 1]
+    if frame.schema[name].is_numeric():
+        tests += [column > 0.1, column <= 1, column + 1 == 2]
+    return generator.choice(tests)
+
+
+def test_pushed_filters_give_the_rows_that_polars_own_would(tmp_path):
+    generator, moment = random.Random(1), datetime.datetime(1969, 12, 31, 23, 59, 58, 5)
+    choices = {
+        "int`s": (pl.Int32, [-(2**31), 0, 1, 2]),
+        "f": (pl.Float32, [0.1, 1.0, -0.0, 0.0, math.nan, math.inf]),
+        "F": (pl.Float64, [0.1, 1e300, -0.0, 0.0, math.nan, -math.inf]),
+        "money": (pl.Decimal(9, 2), [decimal.Decimal(text) for text in ["0.10", "1.00", "-7.25"]]),
+        "text": (pl.String, ["", "a", "a ", "a%", "ab", "a\\", "a\\%", "it's", "é", "\U0001f600", "\uffff"]),
+        "bytes": (pl.Binary, [b"", b"\0", b"\xff"]),
+        "flag": (pl.Boolean, [True, False]),
+        "day": (
+            pl.Date,
+            [datetime.date.min, datetime.date(1582, 10, 10), datetime.date(2024, 1, 31), datetime.date.max],
+        ),
+        "at": (pl.Datetime("us"), [moment, moment.replace(microsecond=0), datetime.datetime.max]),
+        "instant": (pl.Datetime("ns", "UTC"), [0, 1, 1000, 10**18]),
+    }
+    columns = [pl.Series(name, generator.choices([*values, None], k=200), ty) for name, (ty, values) in choices.items()]
+    pl.DataFrame(columns).write_parquet(tmp_path / "t.parquet", row_group_size=4)
+    rows = hformat.scan(tmp_path / "t.parquet")
+    frame = pl.DataFrame(rows)
+    for _ in range(500):
+        condition = random_condition(generator, frame)
+        assert rows.lazy().filter(condition).collect().equals(frame.filter(condition)), condition
+
+
+def test_a_lazy_filter_skips_partitions_and_stripes_but_comes_after_a_limit(tmp_path):
+    for key, data in [("a", EVENTS.read_bytes()), ("b", EVENTS.read_bytes())]:
+        (tmp_path / f"k={key}").mkdir()
+        # Damage in the first of three stripes shows whether it is read.
+        (tmp_path / f"k={key}/0").write_bytes(data[:3] + bytes(30_000) + data[30_003:] if key == "a" else data)
+    lazy, id, key = hformat.scan(tmp_path).lazy(), pl.col("id"), pl.col("k")
+    skipping = [
+        key == "b",
+        key.is_in(["b"]),
+        key.str.starts_with("b"),
+        ~(key < "b"),
+        key.is_null(),
+        id.is_between(4000, 4001),
+    ]
+    skipping += [(id > 6997) & (id % 2 == 0), (id == 5000) | (key != "a")]
+    assert [lazy.filter(it).collect().height for it in skipping] == [7000, 7000, 7000, 7000, 0, 4, 2, 7001]
+    with pytest.raises((hformat.CorruptError, pl.exceptions.ComputeError), match="k=a"):
+        lazy.filter((id > 6997) | (id % 2 == 0)).collect()
+    assert hformat.scan(EVENTS, limit=10).lazy().filter(id > 7).collect()["id"].to_list() == [8, 9]
+
+
+def test_a_lazy_filter_keeps_the_columns_of_the_partitions_that_it_rules_out(tmp_path):
+    for key, table in [(1, pa.table({"n": pa.array([1], pa.int32())})), (2, pa.table({"n": [2], "more": ["x"]}))]:
+        hformat.write(table, tmp_path / f"k={key}/0.orc")
+    lazy = hformat.scan(tmp_path).lazy()
+    assert lazy.filter(pl.col("k") == 1).collect().equals(lazy.collect().head(1))
 
 
 @pytest.mark.parametrize("producer", [pa.table, pl.DataFrame, duckdb.from_arrow])

@@ -3,6 +3,7 @@
 use std::io;
 
 use hformat_core::{Error, ErrorKind, store::without_secrets};
+use object_store::client::HttpError;
 
 use crate::settings::Settings;
 
@@ -52,11 +53,12 @@ impl Failures {
         use object_store::Error::*;
         let mut text = error.to_string();
         // Such as "connection refused", which only the innermost error says.
-        let causes = std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
-        if let Some(innermost) = causes.last().map(ToString::to_string).filter(|cause| !text.contains(cause)) {
+        let causes = || std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
+        if let Some(innermost) = causes().last().map(ToString::to_string).filter(|cause| !text.contains(cause)) {
             text = format!("{text}: {innermost}");
         }
         let kind = match error {
+            _ if causes().any(|cause| cause.is::<HttpError>()) => io::ErrorKind::ConnectionAborted,
             NotFound { .. } => io::ErrorKind::NotFound,
             PermissionDenied { .. } | Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
             // A failed listing has its status only as text.

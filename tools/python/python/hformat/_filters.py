@@ -1,4 +1,4 @@
-"""Writes other engines' conditions in hformat's filter language, where they mean the same."""
+"""Writes conditions on Python's values in hformat's filter language, where they mean the same."""
 
 from __future__ import annotations
 
