@@ -97,6 +97,12 @@ impl Error {
         self
     }
 
+    /// Drops the name of a file that the user never sees.
+    pub fn without_file(mut self) -> Self {
+        self.0.file = None;
+        self
+    }
+
     /// Gives the position in the stored file, unless an inner layer did. For compressed data it is the block's start.
     pub fn at_byte(mut self, offset: u64) -> Self {
         self.0.offset.get_or_insert(offset);

@@ -136,6 +136,8 @@ pub enum TimestampStorage {
     Unit(TimeUnit),
     /// Parquet's day and nanoseconds, which hold every Hive timestamp.
     Int96,
+    /// For query engines: [`crate::plain::EXACT_TIMESTAMP`], which holds them all too. No file does.
+    Exact,
 }
 
 /// How to write a file. Where an option is unset, the table's properties decide, and then the format's default.

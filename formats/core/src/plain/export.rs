@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use arrow_array::{
     Array, ArrayRef, BinaryArray, Decimal128Array, Int64Array, ListArray, MapArray, RecordBatch, RecordBatchOptions,
-    StringArray, StructArray, UnionArray, cast::AsArray, make_array,
+    StringArray, StructArray, UnionArray,
+    cast::AsArray,
+    make_array,
+    types::{IntervalMonthDayNano, IntervalMonthDayNanoType},
 };
 use arrow_schema::{DataType, FieldRef, SchemaRef};
 
-use super::{Clock, schema::arrow_fields};
-use crate::{Error, Result, Schema, WriteOptions, column};
+use super::{Clock, EXACT_TIMESTAMP, schema::arrow_fields};
+use crate::{Error, Result, Schema, WriteOptions, column, time::NANOS_PER_DAY};
 
 /// Turns batches of one Hive schema into batches of one plain Arrow schema, on any thread.
 #[derive(Clone, Debug)]
@@ -53,6 +56,13 @@ impl Exporter {
         Ok(match target {
             _ if array.data_type() == target => array.clone(),
             DataType::Utf8 | DataType::Binary => bytes(array, target).map_err(|error| error.in_column(path))?,
+            _ if *target == EXACT_TIMESTAMP => {
+                let nanos = |it: IntervalMonthDayNano| {
+                    i128::from(it.days) * i128::from(NANOS_PER_DAY) + i128::from(it.nanoseconds)
+                };
+                let nanos: Decimal128Array = array.as_primitive::<IntervalMonthDayNanoType>().unary(nanos);
+                Arc::new(nanos.with_data_type(EXACT_TIMESTAMP))
+            }
             DataType::Decimal128(..) => {
                 Arc::new(Decimal128Array::new(column::unscaled(array), nulls).with_data_type(target.clone()))
             }

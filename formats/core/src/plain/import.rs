@@ -10,12 +10,12 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, OffsetBuffer, Sca
 use arrow_schema::DataType;
 use arrow_select::take::take;
 
-use super::{Clock, keep_valid, schema::tagged_branches, within_precision};
+use super::{Clock, EXACT_TIMESTAMP, keep_valid, schema::tagged_branches, within_precision};
 use crate::{
     Error, HiveType, ReadOptions, Result, Schema,
     column::{self, BytesBuilder},
     literal::{Rescaled, rescale},
-    time::SECONDS_PER_DAY,
+    time::{NANOS_PER_DAY, SECONDS_PER_DAY},
 };
 
 /// A batch in the form that [`crate::column`] describes. `schema` is what [`super::hive_schema`] gave for its columns.
@@ -101,6 +101,13 @@ impl Target<'_> {
         let present = nulls.as_ref();
         Ok(match array.data_type() {
             DataType::Null => array.clone(),
+            exact if *exact == EXACT_TIMESTAMP => {
+                let day = i128::from(NANOS_PER_DAY);
+                let split = |nanos: &i128| {
+                    IntervalMonthDayNano::new(0, nanos.div_euclid(day) as i32, nanos.rem_euclid(day) as i64)
+                };
+                Arc::new(column::TimestampArray::new(slots::<i128>(array).iter().map(split).collect(), nulls))
+            }
             DataType::UInt8 => widen::<UInt8Type, Int16Type>(array, nulls),
             DataType::UInt16 => widen::<UInt16Type, Int32Type>(array, nulls),
             DataType::UInt32 => widen::<UInt32Type, Int64Type>(array, nulls),

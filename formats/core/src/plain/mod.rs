@@ -22,7 +22,7 @@ mod tests;
 
 pub use export::Exporter;
 pub use import::import;
-pub use schema::hive_schema;
+pub use schema::{EXACT_TIMESTAMP, hive_schema};
 pub use stored::{
     Clock, big_endian_decimal, decimal_bytes, keep_valid, spark_calendar, timestamp_unit, within_precision,
 };

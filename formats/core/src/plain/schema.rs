@@ -5,7 +5,11 @@ use std::collections::HashMap;
 use arrow_schema::{DataType, Field as ArrowField, Fields, UnionFields, UnionMode};
 
 use super::timestamp_unit;
-use crate::{Error, Field, HiveType, MAX_NESTING, Result, Schema, TimeUnit, WriteOptions};
+use crate::{Error, Field, HiveType, MAX_NESTING, Result, Schema, TimeUnit, TimestampStorage, WriteOptions};
+
+/// Nanoseconds since 1970, for an engine that must compare, group and sort timestamps of Hive's whole range. No Arrow
+/// timestamp holds those, and no number of Hive's has this type.
+pub const EXACT_TIMESTAMP: DataType = DataType::Decimal128(24, -24);
 
 /// Marks char, varchar, and a timestamp whose unit is only the default, with the type as Hive spells it.
 const TYPE_KEY: &str = "hformat.type";
@@ -17,7 +21,9 @@ pub(super) fn arrow_fields(fields: &[Field], options: &WriteOptions) -> Result<F
 }
 
 fn arrow_field(name: &str, ty: &HiveType, options: &WriteOptions) -> Result<ArrowField> {
+    let is_exact = options.timestamps == Some(TimestampStorage::Exact);
     let data_type = match ty {
+        HiveType::Timestamp(_) | HiveType::TimestampLocalTz(_) if is_exact => EXACT_TIMESTAMP,
         HiveType::Void => DataType::Null,
         HiveType::Boolean => DataType::Boolean,
         HiveType::TinyInt => DataType::Int8,
@@ -46,6 +52,7 @@ fn arrow_field(name: &str, ty: &HiveType, options: &WriteOptions) -> Result<Arro
         }
     };
     let marked = match ty {
+        HiveType::TimestampLocalTz(_) if is_exact => true,
         HiveType::Timestamp(None) | HiveType::TimestampLocalTz(None) => options.timestamps.is_none(),
         _ => matches!(ty, HiveType::Varchar(_) | HiveType::Char(_)),
     };
@@ -68,6 +75,7 @@ fn hive_field(field: &ArrowField, depth: usize) -> Result<Field> {
         | (HiveType::TimestampLocalTz(Some(TimeUnit::Microsecond)), Some(marked @ HiveType::TimestampLocalTz(_))) => {
             marked
         }
+        (HiveType::Timestamp(None), Some(marked @ HiveType::TimestampLocalTz(_))) => marked,
         (ty, _) => ty,
     };
     Ok(Field::new(field.name(), ty))
@@ -84,6 +92,7 @@ fn hive_type(data_type: &DataType, depth: usize) -> Result<HiveType> {
     }
     let child = |field: &ArrowField| Ok::<_, Error>(hive_field(field, depth + 1)?.ty);
     Ok(match data_type {
+        _ if *data_type == EXACT_TIMESTAMP => HiveType::Timestamp(None),
         DataType::Null => HiveType::Void,
         DataType::Boolean => HiveType::Boolean,
         DataType::Int8 => HiveType::TinyInt,

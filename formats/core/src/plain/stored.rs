@@ -20,7 +20,7 @@ use crate::{
 pub fn timestamp_unit(declared: Option<TimeUnit>, options: &WriteOptions) -> Result<TimeUnit> {
     match options.timestamps {
         Some(TimestampStorage::Unit(unit)) => Ok(unit),
-        Some(TimestampStorage::Int96) => {
+        Some(TimestampStorage::Int96 | TimestampStorage::Exact) => {
             Err(Error::usage("only Parquet has INT96 timestamps", "use --timestamps millis, micros or nanos"))
         }
         None => Ok(declared.unwrap_or(TimeUnit::Microsecond)),

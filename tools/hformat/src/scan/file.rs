@@ -41,7 +41,7 @@ fn listed(names: &[String]) -> String {
 
 impl Plan {
     /// Says which columns a file lacks or has to spare. One that shares none with the table belongs to another.
-    fn note_differences(&self, stored: &Schema, matching: ColumnMatching) -> Result<()> {
+    fn note_differences(&self, stored: &Schema, matching: ColumnMatching, wanted: &[usize]) -> Result<()> {
         let columns = &self.stored;
         if stored == columns {
             return Ok(());
@@ -51,7 +51,8 @@ impl Plan {
             let cause = format!("it has none of the table's columns, but holds {stored}");
             return Err(Error::schema(cause, "check that the file belongs to this table"));
         }
-        let Unmatched { added, dropped } = Unmatched::between(stored, columns, matching);
+        let Unmatched { mut added, dropped } = Unmatched::between(stored, columns, matching);
+        added.retain(|path| wanted.iter().any(|&index| path.starts_with(&columns[index].name)));
         if !added.is_empty() {
             self.context.report.note(format!("some files lack {}: read as NULL", listed(&added)));
         }
@@ -67,7 +68,7 @@ impl Plan {
         // Columns that were gathered from the files were matched by name.
         let matching = if declared { reader.column_matching() } else { ColumnMatching::ByName };
         let stored = former::renamed(reader.schema(), &self.table.properties);
-        self.note_differences(&stored, matching)?;
+        self.note_differences(&stored, matching, columns)?;
         Adapter::new(&stored, matching, &self.stored, columns)
     }
 

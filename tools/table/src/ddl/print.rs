@@ -109,6 +109,13 @@ impl TableDef {
         self.serde.as_deref().or(is_text.then_some(storage::LAZY_SIMPLE))
     }
 
+    /// The Java classes of its SerDe, InputFormat and OutputFormat.
+    pub fn classes(&self) -> [&str; 3] {
+        let storage = STORAGES.iter().find(|storage| Some(storage.format) == self.format.as_deref());
+        let [serde, input, output] = storage.unwrap_or(&STORAGES[0]).classes;
+        [self.serde.as_deref().unwrap_or(serde), input, output]
+    }
+
     /// The statement that registers a partition, given a value for each partition column.
     pub fn add_partition(&self, values: &[Option<String>], location: &str) -> String {
         let pair = |(field, value): (&Field, &Option<String>)| {
