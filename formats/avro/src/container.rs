@@ -39,7 +39,7 @@ pub const CODECS: [(&str, Codec); 6] = [
 
 const MAX_HEADER_SIZE: u64 = 64 << 20;
 /// The most bytes that a block may hold, compressed or not.
-pub const MAX_BLOCK_SIZE: usize = 1 << 30;
+pub const MAX_BLOCK_SIZE: usize = block::MAX_RECORD;
 /// How much is fetched at once from a remote store.
 const WINDOW: u64 = 8 << 20;
 

@@ -16,6 +16,10 @@ use crate::{
 
 const BROTLI_LEVEL: i32 = 4;
 
+/// The most bytes in a line, or in a block that ends after its first large record. Nothing says their size until they
+/// have been inflated, so it is low enough to reach within 1 GB of memory.
+pub const MAX_RECORD: usize = 384 << 20;
+
 pub(crate) fn stream_kind(codec: Codec) -> Result<Kind> {
     Ok(match codec {
         Codec::Deflate => Kind::RawDeflate,

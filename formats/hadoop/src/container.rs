@@ -31,7 +31,7 @@ pub const SERDE_KEY: &str = "serialization.lib";
 /// How the properties start that become a new file's metadata.
 const METADATA_PREFIX: &str = "metadata.";
 
-/// The most bytes that a record, a block's buffer or a column of a row group may inflate to.
+/// The most bytes that a stored record may have, or a column of a row group inflate to.
 pub const MAX_PLAIN_SIZE: usize = 1 << 30;
 
 /// A file's sync marker.

@@ -41,7 +41,15 @@ pub(crate) fn cut_off(codec: Codec) -> Error {
 }
 
 pub(crate) fn too_large(codec: Codec, limit: usize) -> Error {
+    if limit == crate::block::MAX_RECORD {
+        return Error::limit(format!("the size of a {codec} block, once inflated,"), "more", limit);
+    }
     Error::corrupt(format!("the {codec} data holds more than the {limit} bytes that it may"))
+}
+
+/// A large buffer grows by no more than is asked, where doubling could take it far past its limit.
+pub(crate) fn make_room(out: &mut Vec<u8>, more: usize) {
+    if more < 16 << 20 { out.reserve(more) } else { out.reserve_exact(more) }
 }
 
 enum State {
@@ -140,7 +148,7 @@ impl Decoder {
         }
         loop {
             // The byte past the limit tells a full buffer from an overfull one.
-            out.reserve(room.min(limit - (out.len() - start)).saturating_add(1));
+            make_room(out, room.min(limit - (out.len() - start)).saturating_add(1));
             let before = out.len();
             let step = self.step(input, out)?;
             input = &input[step.consumed..];

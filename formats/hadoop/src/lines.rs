@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The longest line that is read.
-pub const MAX_LINE: usize = 1 << 30;
+pub const MAX_LINE: usize = crate::block::MAX_RECORD;
 
 /// The codecs of text files, with no compression first.
 pub const CODECS: [Codec; 10] = {

@@ -177,7 +177,7 @@ impl Inflater {
                         restore_magic(self.codec, decoder, input.peek(1)?)?;
                     }
                     let before = out.len();
-                    out.reserve((target - before).min(before.max(64 << 10)));
+                    crate::decoder::make_room(out, (target - before).min(before.max(64 << 10)));
                     let step = decoder.step(input.peek(1)?, out)?;
                     input.advance(step.consumed);
                     *inside = !step.ended;

@@ -77,10 +77,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Reads a list. Every element takes a byte or more, so a false length ends at the end of the data.
+    /// Reads a list.
     pub fn list<T>(&mut self, mut element: impl FnMut(&mut Self, u8) -> Result<T>) -> Result<Vec<T>> {
         let header = self.take(1)?[0];
         let len = if header >> 4 == 15 { read_varint(&mut self.rest)? } else { (header >> 4).into() };
+        // Every element takes a byte or more, though `element` may read none if the list is of another kind.
+        if len > self.rest.len() as u64 {
+            return Err(malformed());
+        }
         self.nested(|reader| (0..len).map(|_| reader.element(header & 15, &mut element)).collect())
     }
 
@@ -148,4 +152,16 @@ pub fn write_last_struct(out: &mut Vec<u8>, step: u8, values: &[i32]) {
     out.push(step << 4 | STRUCT);
     write_integers(out, values);
     out.extend_from_slice(&[STOP, STOP]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_cannot_be_longer_than_its_bytes() {
+        let flags = |bytes: &[u8]| Reader::new(bytes).list(|_, kind| Ok(Reader::flag(kind)));
+        assert_eq!(flags(&[2 << 4 | TRUE, TRUE, FALSE]).unwrap(), [true, false]);
+        assert!(flags(&[15 << 4 | I32, 0xFF, 0xFF, 0x7F]).is_err());
+    }
 }

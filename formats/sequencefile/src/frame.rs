@@ -59,7 +59,7 @@ struct Inflated {
 impl Inflated {
     fn add_one(&mut self, codec: Codec, stored: &[u8]) -> Result<()> {
         let start = self.data.len() as u32;
-        stream::decompress(codec, stored, &mut self.data, MAX_PLAIN_SIZE)?;
+        stream::decompress(codec, stored, &mut self.data, hformat_hadoop::block::MAX_RECORD)?;
         self.spans.push(start..self.data.len() as u32);
         Ok(())
     }

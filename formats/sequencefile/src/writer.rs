@@ -8,6 +8,7 @@ use hformat_core::{
     serde::{Layout, Serializer, each_batch},
 };
 use hformat_hadoop::{
+    block::MAX_RECORD,
     container::{self, Header, SyncMarker, write_length},
     stream, vint,
 };
@@ -80,7 +81,10 @@ impl Encoder {
     #[inline]
     fn put_value(&self, out: &mut Vec<u8>, rows: &Rows, row: usize) -> Result<()> {
         let value = &rows.data[rows.bounds[row]..rows.bounds[row + 1]];
-        if self.is_text && value.len() <= container::MAX_PLAIN_SIZE {
+        // Readers would refuse it. `out` holds the records before it in its block.
+        if self.compression.codec != Codec::None && out.len() + value.len() + 5 > MAX_RECORD {
+            return Err(Error::limit("the size of a compressed block", out.len() + value.len(), MAX_RECORD).at_row(row));
+        } else if self.is_text && value.len() <= container::MAX_PLAIN_SIZE {
             vint::write(out, value.len() as i64);
         } else {
             write_length(out, value.len()).map_err(|error| error.at_row(row))?;

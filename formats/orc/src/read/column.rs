@@ -122,7 +122,9 @@ fn offsets(lengths: &mut IntegerReader, rows: &Rows, most: i32) -> Result<Offset
             end as i32
         }));
     })?;
-    if i32::try_from(all | end).is_err() || end > most.into() {
+    if all < 0 {
+        return Err(Error::corrupt("a length is negative"));
+    } else if i32::try_from(all | end).is_err() || end > most.into() {
         return Err(Error::limit("the length of a value or a dictionary", end as u64, most));
     }
     if let Some(present) = &rows.present {
@@ -293,4 +295,19 @@ fn locate(error: Error, data: &StripeData, id: usize) -> Error {
         error.at_byte(first_stream.unwrap_or(data.stripe.extent.clone()).start)
     };
     error.in_column(&data.file.tree[id].name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rle::{Sign, Version};
+
+    #[test]
+    fn a_length_that_reads_as_negative_is_damage() {
+        // Three literals: 5, 2^64 - 1 and 1.
+        let stream = [&[0xFD, 5][..], &[0xFF; 9], &[1, 1]].concat();
+        let mut lengths =
+            IntegerReader::new(Input::of(&stream), Default::default(), Version::V1, Sign::Unsigned).unwrap();
+        assert_eq!(offsets(&mut lengths, &Rows::all(3), i32::MAX).unwrap_err().cause(), "a length is negative");
+    }
 }
