@@ -145,10 +145,6 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     }
     let context = invocation.context();
     signals::install(&context.progress);
-    if std::env::var_os("RUST_BACKTRACE").is_none() {
-        // A decoder that panics on damaged data is reported as an error that names the file.
-        std::panic::set_hook(Box::new(|_| ()));
-    }
     let status = Status::new(&context, invocation.resources.quiet);
     // For `diff`, the usual status of a failure means that the inputs differ.
     let failed = if matches!(invocation.command, Command::Diff(_)) { Exit::WrongUsage } else { Exit::Failed };

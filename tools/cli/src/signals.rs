@@ -36,10 +36,14 @@ extern "C" fn lost_page(signal: libc::c_int, info: *mut libc::siginfo_t, context
     }
 }
 
-/// Makes a mapped input that shrinks cancel the job, instead of ending the process.
+/// Makes a mapped input that shrinks cancel the job, instead of ending the process, and silences panics.
 pub fn install(progress: &Arc<Progress>) {
     PROGRESS.get_or_init(|| progress.clone());
     handle(libc::SIGBUS, lost_page, 0);
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        // A decoder that panics on damaged data is reported as an error that names the file.
+        std::panic::set_hook(Box::new(|_| ()));
+    }
 }
 
 /// From now on the first Ctrl-C or termination lets the job clean up. A second ends the process at once.

@@ -105,7 +105,10 @@ impl Session {
             Action::Session(act) => act(self).and_then(|answer| self.give(answer, output)),
             Action::Read(read) => {
                 let warehouse = Warehouse::read(self.folder()?)?;
-                self.give(read(self, &warehouse)?, output)
+                let answer = read(self, &warehouse)?;
+                // Only a query reads on. Whoever takes other rows may be running statements of their own.
+                let _reading = matches!(answer, Answer::Query(_)).then_some(warehouse);
+                self.give(answer, output)
             }
             Action::Write(plan) => {
                 Change::run(self.folder()?, &self.context, |change| plan(self, change))?;
