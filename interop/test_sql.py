@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from pyspark import SparkContext
 from pyspark.sql import Row, SparkSession
 
 ROOT = Path(__file__).parent.parent
@@ -22,11 +23,17 @@ def spark(tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark")
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", TZ="UTC")
     time.tzset()
+    # Another module's JVM would keep its own options.
+    if SparkContext._gateway:
+        SparkContext._gateway.shutdown()
+        SparkContext._gateway = SparkContext._jvm = None
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.extraJavaOptions": f"-Dderby.system.home={folder} -Duser.timezone=UTC",
         "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "FATAL",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.sql.shuffle.partitions": "1",
         # Hive's own casts, and Hive's own classes for every format.

@@ -139,7 +139,7 @@ mod tests {
         for day in (-719_162..2_932_897).step_by(97).chain(11_100..13_000) {
             let mut text = Vec::new();
             write_date(&mut text, day);
-            let expected = if text.ends_with(b"00-02-29") { vec![] } else { vec![day.into()] };
+            let expected = if text.ends_with(b"00-02-29") { vec![] } else { vec![i64::from(day)] };
             assert_eq!(parsed(&HiveType::Date, &text, 1), expected, "day {day}");
         }
     }

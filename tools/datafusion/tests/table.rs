@@ -15,7 +15,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 const COLUMNS: &str =
     "(id BIGINT, n INT, d DECIMAL(9,2), f DOUBLE, s STRING, day DATE, at TIMESTAMP, ok BOOLEAN, pair STRUCT<x:INT>)";
 const ROWS: &str = "
-    SELECT value, nullif(value % 7, 3), (value % 500) / 4.0, value % 11 - 5.5, nullif('k' || value * 7919 % 100, 'k3'),
+    SELECT value, nullif(value % 7, 3), (value % 500) / 4.0, value % 11 - 5.5, nullif('k' || (value * 7919 % 100), 'k3'),
         CAST(CAST(value % 900 AS INT) AS DATE), to_timestamp_seconds(value * 977), nullif(value % 3, 2) = 0,
         named_struct('x', CAST(value % 5 AS INT)), nullif(value % 4, 0)";
 
@@ -165,9 +165,13 @@ async fn a_table_with_no_ddl_is_overwritten_by_partition_and_a_failed_insert_cha
 async fn files_that_hive_wrote_and_everyday_files_are_tables_and_damage_names_its_file() {
     let (session, folder) = (session(), tempfile::tempdir().unwrap());
     let hive = Path::new("../../testdata/hive");
-    for name in
-        ["orc-snappy-stripes", "avro-nested", "parquet-nested", "rcfile-binary-deflate", "sequencefile-block-gzip"]
-    {
+    for name in [
+        "orc-snappy-stripes",
+        "avro-snappy",
+        "parquet-snappy-row-groups",
+        "rcfile-binary-deflate",
+        "sequencefile-block-gzip",
+    ] {
         let ddl = fs::read_to_string(hive.join(name).join("table.sql")).unwrap();
         register(&session, "t", &hive.join(name).join("data"), Some(&ddl));
         let reading = Reading { table: Some(ddl.parse().unwrap()), ..Reading::default() };
