@@ -15,7 +15,7 @@ use std::{
 
 use bytes::{Buf, Bytes};
 use hformat_core::{Chunk, Codec, Compression, Error, FileWriter, Result, Sink, Source};
-use hformat_hadoop::block;
+use hformat_hadoop::{Cursor, Input, block};
 
 use crate::binary::{read_array, read_bytes, read_item_count, read_size, write_bytes, write_long};
 
@@ -151,11 +151,54 @@ impl Blocks {
         Ok(())
     }
 
-    fn read(&mut self) -> Result<(Range<u64>, Block)> {
+    fn seek(&mut self, position: u64) {
+        let ahead = position.checked_sub(self.position).filter(|&ahead| ahead <= self.window.len() as u64);
+        self.window.advance(ahead.map_or(self.window.len(), |ahead| ahead as usize));
+        self.position = position;
+    }
+
+    /// The next block's number of rows, where they start, and their size.
+    fn sizes(&mut self) -> Result<(usize, usize, usize)> {
         self.fetch(20)?;
         let mut rest = &self.window[..];
         let (rows, size) = (read_size(&mut rest)?, read_size(&mut rest)?);
-        let start = self.window.len() - rest.len();
+        Ok((rows, self.window.len() - rest.len(), size))
+    }
+
+    /// Where the next block says that it ends.
+    fn claimed_end(&mut self) -> Result<u64> {
+        self.sizes().map(|(_, start, size)| (self.position + start as u64 + 16).saturating_add(size as u64))
+    }
+
+    /// The next block, which cannot reach past the next intact marker. It moves on even if the block is damaged.
+    fn read_before(&mut self, end: u64) -> Result<Block> {
+        let claimed = self.claimed_end().inspect_err(|_| self.seek(end))?;
+        let block = match self.read() {
+            Ok(_) if claimed > end => Err(Error::corrupt("a block's size reaches past its sync marker")),
+            other => other.map(|(_, block)| block),
+        };
+        // If only the marker is damaged, the next block is where this one says.
+        self.seek(claimed.min(end));
+        if claimed < end && !self.claimed_end().is_ok_and(|next| next == end) {
+            self.seek(end);
+        }
+        block
+    }
+
+    /// Every block, and every stretch between them in which none can be made out.
+    pub fn salvaged(mut self) -> impl Iterator<Item = Result<(Range<u64>, Result<Block>)>> {
+        let mut search = Cursor::new(self.source.clone());
+        search.advance(self.position as usize);
+        std::iter::from_fn(move || {
+            let start = Some(self.position).filter(|&start| start < self.source.size())?;
+            let found = if search.position() > start { Ok(true) } else { search.seek_past(&self.sync) };
+            let block = found.map(|_| self.read_before(search.position()));
+            Some(block.map(|block| (start..self.position, block)))
+        })
+    }
+
+    fn read(&mut self) -> Result<(Range<u64>, Block)> {
+        let (rows, start, size) = self.sizes()?;
         if size as u64 > self.source.size() || self.position + (start + size + 16) as u64 > self.source.size() {
             return Err(Error::corrupt("the file ends in the middle of a block"));
         }

@@ -143,6 +143,11 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether damage explains it. A size past a limit is far more often a damaged length than a real one.
+    pub fn is_damage(&self) -> bool {
+        matches!(self.0.kind, ErrorKind::Corrupt | ErrorKind::Limit)
+    }
+
     /// The file, if known.
     pub fn file(&self) -> Option<&str> {
         self.0.file.as_deref()

@@ -15,6 +15,7 @@ use crate::{
     describe::{Claims, Description},
     merge::Mergeable,
     predicate::Predicate,
+    salvage::{IntactStart, Units},
 };
 
 /// Recognises and opens the files of one format.
@@ -32,6 +33,11 @@ pub trait InputFormat: Send + Sync {
 
     /// Reads the file's header or footer.
     fn open(&self, source: Arc<dyn Source>, options: &ReadOptions) -> Result<Arc<dyn FileReader>>;
+
+    /// For a format with no [`FileReader::units`]: the rows before a file's damage, or `None` if it shows none.
+    fn intact_start(&self, _source: Arc<dyn Source>, _options: &ReadOptions) -> Result<Option<IntactStart>> {
+        Ok(None)
+    }
 }
 
 /// How a file's columns find their place in the table.
@@ -60,6 +66,13 @@ pub trait FileReader: Send + Sync {
 
     /// Divides the file into splits that together hold every row once, in order.
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits>;
+
+    /// The same rows in units that can be read whatever is wrong with the others, if the format has such.
+    ///
+    /// Two readers of one file give the same units. The request has no predicate.
+    fn units(self: Arc<Self>, _request: &ReadRequest) -> Result<Option<Units>> {
+        Ok(None)
+    }
 
     /// The file's layout and statistics, and what `predicate` would skip.
     fn describe(&self, _predicate: Option<&Predicate>) -> Result<Description> {
@@ -107,6 +120,14 @@ pub type Splits = Box<dyn Iterator<Item = Result<Split>> + Send>;
 /// Batches, decoded as they are asked for. Nothing is asked after an error.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
+/// The items of each result that has some, and the errors of the others.
+pub fn flattened<I: IntoIterator>(results: impl Iterator<Item = Result<I>>) -> impl Iterator<Item = Result<I::Item>> {
+    results.flat_map(|result| {
+        let error = result.as_ref().err().cloned();
+        result.ok().map(I::into_iter).into_iter().flatten().map(Ok).chain(error.map(Err))
+    })
+}
+
 /// A run of rows that can be decoded on its own. Nothing is decoded until `batches` is iterated.
 pub struct Split {
     /// Its share of the stored file, for progress.
@@ -121,13 +142,7 @@ impl Split {
     where
         I: Iterator<Item = Result<RecordBatch>> + Send + 'static,
     {
-        let batches = std::iter::once_with(open).flat_map(|opened| {
-            let (batches, error) = match opened {
-                Ok(batches) => (Some(batches), None),
-                Err(error) => (None, Some(Err(error))),
-            };
-            batches.into_iter().flatten().chain(error)
-        });
+        let batches = flattened(std::iter::once_with(open)).map(Result::flatten);
         Self { stored_bytes, batches: Box::new(batches) }
     }
 

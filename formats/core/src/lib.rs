@@ -20,6 +20,7 @@ pub mod plain;
 pub mod predicate;
 mod registry;
 mod report;
+pub mod salvage;
 pub mod serde;
 mod source;
 pub mod store;
@@ -31,7 +32,7 @@ pub use codec::{Codec, Compression};
 pub use error::{Error, ErrorKind, Result, did_you_mean};
 pub use format::{
     AppendWriter, Batches, Chunk, ChunkEncoder, ColumnMatching, FileReader, FileWriter, InputFormat, Output,
-    OutputFormat, ReadRequest, Sink, Split, Splits,
+    OutputFormat, ReadRequest, Sink, Split, Splits, flattened,
 };
 pub use options::{BadValues, Profile, Properties, ReadOptions, TimestampStorage, WriteOptions};
 pub use registry::Registry;

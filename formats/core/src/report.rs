@@ -5,13 +5,15 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, salvage::LeftOut};
 
 /// What a job changed or assumed, gathered from every thread.
 #[derive(Debug, Default)]
 pub struct Report {
     counts: Mutex<BTreeMap<(String, &'static str), u64>>,
     notes: Mutex<BTreeSet<String>>,
+    /// By file and first byte, so that reading twice lists nothing twice.
+    left_out: Mutex<BTreeMap<String, BTreeMap<u64, LeftOut>>>,
 }
 
 /// How many values of one column met one fate.
@@ -40,6 +42,21 @@ impl Report {
     /// Records an assumption. The same text is kept once.
     pub fn note(&self, text: impl Into<String>) {
         lock(&self.notes).insert(text.into());
+    }
+
+    /// Records a damaged part that was not read.
+    pub fn leave_out(&self, part: LeftOut) {
+        lock(&self.left_out).entry(part.file.clone()).or_default().insert(part.bytes.start, part);
+    }
+
+    /// The damaged parts so far, by file and place.
+    pub fn left_out(&self) -> Vec<LeftOut> {
+        lock(&self.left_out).values().flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    /// Whether any of them is in this file.
+    pub fn has_left_out(&self, file: &str) -> bool {
+        lock(&self.left_out).contains_key(&*crate::store::without_secrets(file))
     }
 
     /// The counts so far, by column.

@@ -55,6 +55,34 @@ impl SyncMarker {
         Ok(true)
     }
 
+    /// Divides the rest of a file into frames, each with the marker before it if it has one, whatever is damaged.
+    ///
+    /// `read` moves past one frame. It never sees beyond the next marker, so a false length hides no later frame.
+    /// If it fails, the bytes up to that marker count as one frame.
+    pub fn frames<T>(
+        self,
+        mut input: Cursor,
+        mut read: impl FnMut(&mut Cursor) -> Result<T>,
+    ) -> impl Iterator<Item = Result<(Range<u64>, Result<T>)>> {
+        let (mut search, mut end) = (input.clone(), input.position());
+        let mut next = move || {
+            let start = input.position();
+            while end <= start && input.remaining() > 0 {
+                let marker_size = if search.seek_past(&self.0)? { Self::SIZE as u64 } else { 0 };
+                end = search.position() - marker_size;
+            }
+            if input.remaining() == 0 {
+                return Ok(None);
+            }
+            input.peek(1)?;
+            let mut part = input.until(end);
+            let frame = read(&mut part);
+            input.advance((if frame.is_ok() { part.position() } else { end } - start) as usize);
+            Ok(Some((start..input.position(), frame)))
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+
     /// Appends the marker with its escape.
     pub fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&SYNC_ESCAPE);

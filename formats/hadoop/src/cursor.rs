@@ -120,6 +120,27 @@ impl Cursor {
         Ok(())
     }
 
+    /// The same place, in a source that seems to end at `end`.
+    pub fn until(&self, end: u64) -> Self {
+        let size = end.clamp(self.position, self.size);
+        let window = self.window.slice(..(self.window.len() as u64).min(size - self.position) as usize);
+        Self { source: self.source.clone(), size, position: self.position, window }
+    }
+
+    /// Moves past the next `marker`, and says whether there was one. If not, it moves to the end.
+    pub fn seek_past(&mut self, marker: &[u8]) -> Result<bool> {
+        while self.remaining() >= marker.len() as u64 {
+            let window = self.peek(marker.len())?;
+            let (found, searched) = (memchr::memmem::find(window, marker), window.len() + 1 - marker.len());
+            self.advance(found.map_or(searched, |at| at + marker.len()));
+            if found.is_some() {
+                return Ok(true);
+            }
+        }
+        self.advance(self.remaining() as usize);
+        Ok(false)
+    }
+
     /// Reads a string after its vint length.
     pub fn text(&mut self) -> Result<String> {
         const LONGEST: usize = 64 << 20;

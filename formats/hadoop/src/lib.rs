@@ -11,6 +11,7 @@ mod encoder;
 pub mod lines;
 mod lzo;
 mod lzop;
+pub mod salvage;
 mod snappy;
 pub mod stream;
 pub mod vint;

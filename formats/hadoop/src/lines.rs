@@ -22,7 +22,7 @@ pub const CODECS: [Codec; 10] = {
 const BOM: &[u8] = "\u{FEFF}".as_bytes();
 
 /// A text file's codec: from its first bytes if they say, else from its extension, as in Hadoop.
-fn codec_of(name: &str, head: &[u8]) -> Result<Codec> {
+pub(crate) fn codec_of(name: &str, head: &[u8]) -> Result<Codec> {
     let foreign = |tool: &str| {
         let cause = format!("the file is in the frame format of `{tool}`, which is not Hadoop's");
         Error::unsupported(cause, format!("unpack it with `{tool} -d` first"))

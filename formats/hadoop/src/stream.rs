@@ -57,7 +57,7 @@ pub fn codec_of_class(class: &str) -> Result<Codec> {
     })
 }
 
-fn stream_kind(codec: Codec) -> Result<Kind> {
+pub(crate) fn stream_kind(codec: Codec) -> Result<Kind> {
     if codec == Codec::Deflate { Ok(Kind::Zlib) } else { block::stream_kind(codec) }
 }
 
@@ -111,7 +111,7 @@ pub fn decompress(codec: Codec, mut input: &[u8], out: &mut Vec<u8>, limit: usiz
 }
 
 /// Hadoop also reads bzip2 that lacks its first two bytes.
-fn restore_magic(codec: Codec, decoder: &mut Decoder, head: &[u8]) -> Result<()> {
+pub(crate) fn restore_magic(codec: Codec, decoder: &mut Decoder, head: &[u8]) -> Result<()> {
     if codec == Codec::Bzip2 && head.starts_with(b"h") {
         decoder.step(b"BZ", &mut Vec::with_capacity(1))?;
     }

@@ -5,9 +5,10 @@ use std::{ops::Range, sync::Arc};
 use hformat_core::{
     Error, Field, FileReader, HiveType, InputFormat, MAX_NESTING, Output, OutputFormat, ReadOptions, ReadRequest,
     Result, Schema, Sink, Source, Split, Splits, WriteOptions,
+    salvage::IntactStart,
     serde::{Deserializer, Records},
 };
-use hformat_hadoop::lines::Blocks;
+use hformat_hadoop::{lines::Blocks, salvage::intact_lines};
 use hformat_json::{Dialect, JsonReader, print_rows};
 use indexmap::IndexMap;
 use jiter::{Jiter, Peek};
@@ -38,6 +39,10 @@ impl InputFormat for JsonLines {
         let source = text::as_utf8(source, options)?;
         let schema = options.schema.clone().map_or_else(|| infer(&source), Ok)?;
         Ok(Arc::new(Reader { source, schema, options: options.clone() }))
+    }
+
+    fn intact_start(&self, source: Arc<dyn Source>, _options: &ReadOptions) -> Result<Option<IntactStart>> {
+        intact_lines(source)
     }
 }
 

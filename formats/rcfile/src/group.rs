@@ -76,6 +76,9 @@ impl StoredGroup {
             let mut lengths = input.require(LENGTHS_SIZE)?;
             let (record_size, plain_key_size, stored_key_size) =
                 (lengths.length()?, lengths.length()?, lengths.length()?);
+            if stored_key_size == 0 {
+                return Err(Error::corrupt("a row group has no key"));
+            }
             let columns_size = record_size.checked_sub(plain_key_size);
             let columns_size = columns_size.ok_or_else(|| Error::corrupt("a key is longer than its row group"))?;
             let data = input.take(LENGTHS_SIZE + stored_key_size + columns_size)?;

@@ -1,6 +1,6 @@
 //! Reads an RCFile.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
 use hformat_core::{
@@ -9,6 +9,7 @@ use hformat_core::{
     describe::{ColumnDescription, Description, StripeDescription},
     merge::{Mergeable, RawChunk, RawChunks},
     predicate::Predicate,
+    salvage::{Unit, Units},
     serde::{Deserializer, Layout, Records, SerDe},
 };
 use hformat_hadoop::{
@@ -65,7 +66,7 @@ impl Reader {
         if reader.options.schema.is_none() {
             let known = kind.or(reader.named_serde().and_then(|serde| Kind::of_class(serde.class_names().first()?)));
             let guess = |group: Group| Kind::of_untyped(&group, reader.header.codec);
-            let kind = known.map_or_else(|| reader.first_group()?.map_or(Ok(Kind::Text), guess), Ok)?;
+            let kind = known.map_or_else(|| reader.judged(guess).map(|it| it.unwrap_or(Kind::Text)), Ok)?;
             reader.schema =
                 unnamed_columns(width, if kind == Kind::Text { &HiveType::String } else { &HiveType::Binary })?;
             reader.kind = Some(kind);
@@ -83,8 +84,34 @@ impl Reader {
         std::iter::from_fn(move || StoredGroup::read(&mut input, &header).transpose())
     }
 
-    fn first_group(&self) -> Result<Option<Group>> {
-        self.groups().next().map(|group| group?.open(self.header.codec, self.width)).transpose()
+    /// Every row group, and every stretch between them in which none can be made out.
+    fn frames(&self) -> impl Iterator<Item = Result<(Range<u64>, Result<Option<StoredGroup>>)>> + Send + use<> {
+        let header = self.header.clone();
+        header.sync.frames(self.start.clone(), move |input| StoredGroup::read(input, &header))
+    }
+
+    /// What `judge` makes of the first row group that is not damaged. Reading reports those that are.
+    fn judged<T>(&self, judge: impl Fn(Group) -> Result<T>) -> Result<Option<T>> {
+        let mut verdicts = self.frames().filter_map(|frame| {
+            let stored = frame.and_then(|(_, stored)| stored).transpose()?;
+            Some(stored.and_then(|stored| judge(stored.open(self.header.codec, self.width)?)))
+        });
+        verdicts.find(|verdict| !verdict.as_ref().is_err_and(Error::is_damage)).transpose()
+    }
+
+    fn plan(self: Arc<Self>, request: &ReadRequest) -> Result<Arc<Plan>> {
+        let (serde, declared) = (self.serde(&request.columns)?, self.schema.len());
+        if self.width > declared {
+            self.options.bad_values("").admit(0, "began a file with extra columns, which were dropped", || {
+                (format!("the file has {} columns, and the table {declared}", self.width), "check the schema".into())
+            })?;
+        }
+        let deserializer =
+            |&index: &usize| Ok((index, serde.deserializer(&self.schema.project(&[index]), &[0], &self.options)?));
+        let columns =
+            request.columns.iter().filter(|&&index| index < self.width).map(deserializer).collect::<Result<_>>()?;
+        let schema = self.schema.project(&request.columns);
+        Ok(Arc::new(Plan { reader: self, columns, schema, split_size: request.split_size }))
     }
 
     /// The SerDe that was named, unless the cells contradict it; else the one that they point to.
@@ -100,7 +127,7 @@ impl Reader {
             let voted = Kind::of_typed(&group, self.header.codec, &self.schema, columns, &self.options);
             voted.map_err(|error| error.at_byte(self.start.position()))
         };
-        let found = if self.kind.is_some() { self.kind } else { self.first_group()?.map_or(Ok(None), vote)? };
+        let found = if self.kind.is_some() { self.kind } else { self.judged(vote)?.flatten() };
         match (claimed, found) {
             (Some(claimed), Some(found)) if claimed != found => {
                 let [wrong, right] =
@@ -124,6 +151,10 @@ struct Plan {
 }
 
 impl Plan {
+    fn split(self: Arc<Self>, group: StoredGroup) -> Split {
+        Split::new(group.data.len() as u64, move || self.batches(&group))
+    }
+
     fn batch(&self, cells: &mut [Cells], rows: usize, is_last: bool) -> Result<RecordBatch> {
         let (mut spans, mut arrays) = (Vec::new(), Vec::with_capacity(self.schema.len()));
         for (cells, (_, deserializer)) in cells.iter_mut().zip(&self.columns) {
@@ -164,22 +195,20 @@ impl FileReader for Reader {
     }
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
-        let (serde, declared) = (self.serde(&request.columns)?, self.schema.len());
-        if self.width > declared {
-            self.options.bad_values("").admit(0, "began a file with extra columns, which were dropped", || {
-                (format!("the file has {} columns, and the table {declared}", self.width), "check the schema".into())
-            })?;
-        }
-        let deserializer =
-            |&index: &usize| Ok((index, serde.deserializer(&self.schema.project(&[index]), &[0], &self.options)?));
-        let columns =
-            request.columns.iter().filter(|&&index| index < self.width).map(deserializer).collect::<Result<_>>()?;
-        let (groups, schema) = (self.groups(), self.schema.project(&request.columns));
-        let plan = Arc::new(Plan { reader: self, columns, schema, split_size: request.split_size });
-        Ok(Box::new(groups.map(move |group| {
-            let (group, plan) = (group?, plan.clone());
-            Ok(Split::new(group.data.len() as u64, move || plan.batches(&group)))
-        })))
+        let (groups, plan) = (self.groups(), self.plan(request)?);
+        Ok(Box::new(groups.map(move |group| Ok(plan.clone().split(group?)))))
+    }
+
+    fn units(self: Arc<Self>, request: &ReadRequest) -> Result<Option<Units>> {
+        let (frames, plan) = (self.frames(), self.clone().plan(request)?);
+        Ok(Some(Box::new(frames.map(move |frame| {
+            let ((bytes, stored), plan) = (frame?, plan.clone());
+            let rows = |stored: &Option<StoredGroup>| match stored {
+                Some(stored) => Some(stored.open(self.header.codec, self.width).ok()?.rows as u64),
+                None => Some(0),
+            };
+            Ok(Unit::new(bytes, stored.as_ref().ok().and_then(rows), move || Ok(stored?.map(|it| plan.split(it)))))
+        }))))
     }
 
     fn describe(&self, _predicate: Option<&Predicate>) -> Result<Description> {

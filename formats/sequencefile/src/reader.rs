@@ -1,6 +1,6 @@
 //! Reads a SequenceFile, as a Hive table or as keys and values.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
 use hformat_core::{
@@ -9,6 +9,7 @@ use hformat_core::{
     describe::{Description, StripeDescription},
     merge::{Mergeable, RawChunk, RawChunks},
     predicate::Predicate,
+    salvage::{Unit, Units},
     serde::{Deserializer, Layout, SerDe, deserialize_all},
 };
 use hformat_hadoop::{
@@ -51,14 +52,24 @@ impl Reader {
         Ok(reader)
     }
 
-    /// The first keys and values.
+    /// Every block or run of records up to a marker, and every stretch in which none can be made out.
+    fn frames(&self, most: usize) -> impl Iterator<Item = Result<(Range<u64>, Result<Option<Run>>)>> + Send + use<> {
+        let framing = self.framing.clone();
+        let size = if framing.in_blocks { 1 } else { most };
+        framing.header.sync.frames(self.start.clone(), move |input| framing.next_run(input, size, true))
+    }
+
+    /// The first keys and values, or if those are damaged the first that are not. Reading reports the damage.
     fn sample(&self) -> Result<[Writables; 2]> {
-        let Some(mut run) = self.framing.next_run(&mut self.start.clone(), SAMPLE_SIZE, false)? else {
-            return Ok(Default::default());
+        let unpack = |run: Result<Run>| {
+            let mut sample = self.framing.unpack(&mut run?, SAMPLE_SIZE, true)?;
+            self.classes.iter().zip(&mut sample).try_for_each(|(class, it)| class.strip_lengths(it))?;
+            Ok(sample)
         };
-        let mut sample = self.framing.unpack(&mut run, SAMPLE_SIZE, true)?;
-        self.classes.iter().zip(&mut sample).try_for_each(|(class, it)| class.strip_lengths(it))?;
-        Ok(sample)
+        let first = self.framing.next_run(&mut self.start.clone(), SAMPLE_SIZE, false).transpose();
+        let others = self.frames(SAMPLE_SIZE).filter_map(|frame| frame.and_then(|(_, run)| run).transpose());
+        let mut samples = first.into_iter().chain(others).map(unpack);
+        samples.find(|it: &Result<_>| !it.as_ref().is_err_and(Error::is_damage)).unwrap_or(Ok(Default::default()))
     }
 
     /// Decides whether the values are a table's rows, and whose.
@@ -132,6 +143,32 @@ impl Reader {
         Ok(Box::new(deserialize_all(deserializer.clone(), values.data, values.spans, request.columns.len())))
     }
 
+    /// What makes a split of a run.
+    fn splitter(self: Arc<Self>, request: &ReadRequest) -> Result<impl Fn(Run) -> Split + Send + use<>> {
+        let deserializer = self.serde.as_ref().map(|it| it.deserializer(&self.schema, &request.columns, &self.options));
+        let deserializer: Option<Arc<dyn Deserializer>> = deserializer.transpose()?.map(Into::into);
+        let has_keys = !matches!(self.classes[0], Writable::Bytes | Writable::Fixed(HiveType::Void));
+        if deserializer.is_some() && has_keys {
+            self.options
+                .report
+                .note("a SequenceFile's keys were ignored, as in Hive; read it with no schema to get them");
+        }
+        let request = request.clone();
+        Ok(move |mut run: Run| {
+            let (reader, request, deserializer) = (self.clone(), request.clone(), deserializer.clone());
+            let stored_bytes = run.data.len() as u64;
+            let parts = std::iter::from_fn(move || {
+                let batches =
+                    (!run.data.is_empty()).then(|| reader.next_batches(&mut run, &request, deserializer.as_ref()))?;
+                Some(batches.unwrap_or_else(|error| {
+                    run.data.clear();
+                    Box::new(std::iter::once(Err(error)))
+                }))
+            });
+            Split { stored_bytes, batches: Box::new(parts.flatten()) }
+        })
+    }
+
     fn mode(&self) -> &'static str {
         match (self.framing.in_blocks, self.framing.header.codec) {
             (true, _) => "block",
@@ -151,30 +188,20 @@ impl FileReader for Reader {
     }
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
-        let deserializer = self.serde.as_ref().map(|it| it.deserializer(&self.schema, &request.columns, &self.options));
-        let deserializer: Option<Arc<dyn Deserializer>> = deserializer.transpose()?.map(Into::into);
-        let has_keys = !matches!(self.classes[0], Writable::Bytes | Writable::Fixed(HiveType::Void));
-        if deserializer.is_some() && has_keys {
-            self.options
-                .report
-                .note("a SequenceFile's keys were ignored, as in Hive; read it with no schema to get them");
-        }
         let stored_size =
             if self.framing.header.codec == Codec::None { request.split_size } else { request.split_size / 3 };
-        let request = request.clone();
-        Ok(Box::new(self.clone().runs(stored_size, false).map(move |run| {
-            let (mut run, reader, request, deserializer) = (run?, self.clone(), request.clone(), deserializer.clone());
-            let stored_bytes = run.data.len() as u64;
-            let parts = std::iter::from_fn(move || {
-                let batches =
-                    (!run.data.is_empty()).then(|| reader.next_batches(&mut run, &request, deserializer.as_ref()))?;
-                Some(batches.unwrap_or_else(|error| {
-                    run.data.clear();
-                    Box::new(std::iter::once(Err(error)))
-                }))
-            });
-            Ok(Split { stored_bytes, batches: Box::new(parts.flatten()) })
-        })))
+        let split = self.clone().splitter(request)?;
+        Ok(Box::new(self.runs(stored_size, false).map(move |run| run.map(&split))))
+    }
+
+    fn units(self: Arc<Self>, request: &ReadRequest) -> Result<Option<Units>> {
+        let (frames, split) = (self.frames(usize::MAX), self.splitter(request)?);
+        Ok(Some(Box::new(frames.map(move |frame| {
+            let (bytes, run) = frame?;
+            let rows = run.as_ref().ok().map(|run| run.as_ref().map_or(0, |run| run.records));
+            let split = run.map(|run| run.map(&split));
+            Ok(Unit::new(bytes, rows, || split))
+        }))))
     }
 
     fn describe(&self, _predicate: Option<&Predicate>) -> Result<Description> {

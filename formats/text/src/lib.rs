@@ -12,8 +12,9 @@ use std::sync::Arc;
 
 use hformat_core::{
     Codec, Error, FileReader, InputFormat, Output, OutputFormat, Properties, ReadOptions, Registry, Result, Schema,
-    Sink, Source, WriteOptions,
+    Sink, Source, WriteOptions, salvage::IntactStart,
 };
+use hformat_hadoop::salvage::intact_lines;
 
 /// The TextFile format. Its default SerDe is LazySimpleSerDe.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +62,10 @@ impl InputFormat for TextFile {
 
     fn open(&self, source: Arc<dyn Source>, options: &ReadOptions) -> Result<Arc<dyn FileReader>> {
         Ok(Arc::new(reader::Reader::open(source, options)?))
+    }
+
+    fn intact_start(&self, source: Arc<dyn Source>, _options: &ReadOptions) -> Result<Option<IntactStart>> {
+        intact_lines(source)
     }
 }
 

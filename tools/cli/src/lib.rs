@@ -29,6 +29,8 @@ enum Exit {
     Done = 0,
     Failed = 1,
     WrongUsage = 2,
+    /// The output was published without the input's damaged parts.
+    Incomplete = 3,
 }
 
 /// Convert, inspect and compact Apache Hive's storage formats, with no JVM or cluster
@@ -108,7 +110,11 @@ impl Invocation {
     /// The inputs and options of `convert`.
     pub fn into_conversion(self) -> Result<(Vec<PathBuf>, Reading, Writing)> {
         let Command::Convert(command) = self.command else { return Err(not_callable()) };
-        command.into_parts().map(|(inputs, _, reading, writing)| (inputs, reading, writing))
+        let (inputs, _, reading, writing) = command.into_parts()?;
+        if reading.salvage {
+            return Err(Error::usage("only convert can salvage", "convert the input, then read the copy"));
+        }
+        Ok((inputs, reading, writing))
     }
 
     /// Runs `convert`, `inspect` or `concatenate` and prints nothing. `convert` reads `rows`, if given, as its input.

@@ -67,6 +67,13 @@ impl Status {
         warnings(&self.context).iter().for_each(|line| say(line));
     }
 
+    /// Lists the damaged parts that were not read, and says whether there were any.
+    pub fn list_left_out(&self) -> bool {
+        let parts = self.context.report.left_out();
+        parts.iter().for_each(|part| say(&format!("left out: {}", escaped(&part.to_string()))));
+        !parts.is_empty()
+    }
+
     /// Says why the job failed.
     pub fn fail(&self, error: &Error) {
         say(&format!("error: {error}"));

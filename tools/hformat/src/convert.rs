@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -206,6 +206,15 @@ impl Scan {
         self.write(sink, None, &*writing.format(&self.0.context.registry, "")?, writing, &writing.options(self, "")?)
     }
 
+    /// Where the output is. What a salvage would replace may be the only whole copy.
+    fn target(&self, output: &Path, writing: &Writing) -> Result<PathBuf> {
+        if self.0.reading.salvage && writing.existing == Existing::Overwrite {
+            let remedy = "leave out --overwrite, and salvage to a new place";
+            return Err(Error::usage("a salvage may lack rows, so it never replaces anything", remedy));
+        }
+        resolve_output(output, &self.0.inputs)
+    }
+
     /// Whether an output is a table's folder, and not one file.
     fn writes_folder(&self, output: &Path, writing: &Writing) -> Result<bool> {
         let has_layout = |table: &TableDef| !table.partition_columns.is_empty() || table.bucketing.is_some();
@@ -227,7 +236,7 @@ impl Scan {
     pub fn convert(&self, output: impl AsRef<Path>, writing: &Writing) -> Result<Summary> {
         let output = output.as_ref();
         let convert = || {
-            let target = resolve_output(output, &self.0.inputs)?;
+            let target = self.target(output, writing)?;
             if self.writes_folder(output, writing)? {
                 return TableWrite::run(self, &target, writing, None);
             }
@@ -243,10 +252,13 @@ impl Scan {
     pub fn convert_on(&self, cluster: &dyn Cluster, output: impl AsRef<Path>, writing: &Writing) -> Result<Summary> {
         let output = output.as_ref();
         let convert = || {
-            let target = resolve_output(output, &self.0.inputs)?;
-            if writing.resume || !self.writes_folder(output, writing)? {
-                let cause = "a cluster writes only a table's folder, and cannot resume";
-                return Err(Error::usage(cause, "name a folder and leave out --resume, or convert on one machine"));
+            let target = self.target(output, writing)?;
+            if writing.resume || self.0.reading.salvage || !self.writes_folder(output, writing)? {
+                let cause = "a cluster writes only a table's folder, and cannot resume or salvage";
+                return Err(Error::usage(
+                    cause,
+                    "name a folder and leave out those options, or convert on one machine",
+                ));
             }
             TableWrite::run(self, &target, writing, Some(cluster))
         };
@@ -257,7 +269,7 @@ impl Scan {
     pub fn destinations(&self, output: impl AsRef<Path>, writing: &Writing) -> Result<Vec<Destination>> {
         let output = output.as_ref();
         let preview = || {
-            let path = resolve_output(output, &self.0.inputs)?;
+            let path = self.target(output, writing)?;
             if self.writes_folder(output, writing)? {
                 return TableWrite::preview(self, &path, writing);
             }

@@ -15,6 +15,7 @@ use hformat_core::{
     merge::Mergeable,
     plain::{Clock, spark_calendar},
     predicate::Predicate,
+    salvage::{Unit, Units},
     time::{Calendar, ZoneRules},
 };
 
@@ -96,6 +97,13 @@ impl Reader {
         Ok(Self { source, options: options.clone(), header, writer, reader, schema: columns.into() })
     }
 
+    fn scan(self: Arc<Self>, request: &ReadRequest) -> Result<Arc<Scan>> {
+        let schema = self.schema.project(&request.columns);
+        let resolver = Resolver { calendar: self.calendar(), zoned: &|| self.zoned_clock() };
+        let members = resolver.members(&self.writer.as_row(), &self.reader.as_row(), &request.columns, &schema, "")?;
+        Ok(Arc::new(Scan { file: self, schema, members, batch_size: request.split_size }))
+    }
+
     fn flag(&self, key: &str) -> Option<bool> {
         self.header.get(key).map(|flag| flag.eq_ignore_ascii_case("true"))
     }
@@ -127,13 +135,10 @@ impl FileReader for Reader {
     }
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
-        let schema = self.schema.project(&request.columns);
-        let resolver = Resolver { calendar: self.calendar(), zoned: &|| self.zoned_clock() };
-        let members = resolver.members(&self.writer.as_row(), &self.reader.as_row(), &request.columns, &schema, "")?;
         // Columns are about half as large again as Avro's rows, and codecs about halve those.
         let stored_size = request.split_size / if self.header.codec == Codec::None { 2 } else { 3 };
         let mut blocks = self.header.blocks(self.source.clone()).peekable();
-        let scan = Arc::new(Scan { file: self, schema, members, batch_size: request.split_size });
+        let scan = self.scan(request)?;
         Ok(Box::new(std::iter::from_fn(move || {
             let (mut run, mut stored_bytes) = (VecDeque::new(), 0);
             let mut next = Some(blocks.next()?);
@@ -146,17 +151,19 @@ impl FileReader for Reader {
                 run.push_back((place.start, block));
                 next = blocks.next_if(|next| next.is_ok() && stored_bytes < stored_size as u64);
             }
-            let rows = Rows {
-                scan: scan.clone(),
-                blocks: run,
-                plain: Vec::new(),
-                taken: 0,
-                offset: 0,
-                left: 0,
-                items_left: 0,
-            };
-            Some(Ok(Split { stored_bytes, batches: Box::new(rows) }))
+            Some(Ok(scan.clone().split(run, stored_bytes)))
         })))
+    }
+
+    fn units(self: Arc<Self>, request: &ReadRequest) -> Result<Option<Units>> {
+        let (blocks, scan) = (self.header.blocks(self.source.clone()), self.scan(request)?);
+        Ok(Some(Box::new(blocks.salvaged().map(move |found| {
+            let ((place, block), scan) = (found?, scan.clone());
+            let rows = block.as_ref().ok().map(|block| block.rows);
+            Ok(Unit::new(place.clone(), rows, move || {
+                Ok([scan.split([(place.start, block?)].into(), place.end - place.start)])
+            }))
+        }))))
     }
 
     fn describe(&self, _predicate: Option<&Predicate>) -> Result<Description> {
@@ -181,6 +188,13 @@ struct Scan {
     schema: Schema,
     members: Vec<Member>,
     batch_size: usize,
+}
+
+impl Scan {
+    fn split(self: Arc<Self>, blocks: VecDeque<(u64, Block)>, stored_bytes: u64) -> Split {
+        let rows = Rows { scan: self, blocks, plain: Vec::new(), taken: 0, offset: 0, left: 0, items_left: 0 };
+        Split { stored_bytes, batches: Box::new(rows) }
+    }
 }
 
 /// The batches of a run of blocks.

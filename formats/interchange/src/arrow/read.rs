@@ -8,6 +8,7 @@
 
 use std::{
     collections::HashMap,
+    ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
@@ -16,7 +17,10 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::Buffer;
 use arrow_ipc::{convert::fb_to_schema, reader};
 use arrow_schema::SchemaRef;
-use hformat_core::{Error, FileReader, ReadOptions, ReadRequest, Result, Schema, Source, Split, Splits, plain};
+use hformat_core::{
+    Error, FileReader, ReadOptions, ReadRequest, Result, Schema, Source, Split, Splits, plain,
+    salvage::{Unit, Units},
+};
 
 use super::MAGIC;
 
@@ -83,12 +87,19 @@ impl Message {
     }
 }
 
+/// A message as the footer lists it.
+#[derive(Clone)]
+struct Listed {
+    bytes: Range<u64>,
+    is_batch: bool,
+}
+
 pub struct Reader {
     data: Buffer,
     arrow: SchemaRef,
     schema: Schema,
-    /// Where a file's messages start, dictionaries first. A stream has no such list.
-    listed: Option<Vec<usize>>,
+    /// A file's messages, dictionaries first. A stream has no such list.
+    listed: Option<Vec<Listed>>,
     options: ReadOptions,
 }
 
@@ -100,13 +111,20 @@ fn convert(schema: Option<arrow_ipc::Schema<'_>>) -> Result<SchemaRef> {
     guarded(|| Ok(fb_to_schema(schema).into()))
 }
 
-fn read_footer(data: &[u8]) -> Result<(SchemaRef, Option<Vec<usize>>)> {
+fn read_footer(data: &[u8]) -> Result<(SchemaRef, Option<Vec<Listed>>)> {
     let footer = data.strip_suffix(MAGIC).and_then(<[u8]>::split_last_chunk).and_then(|(before, size)| {
         arrow_ipc::root_as_footer(&before[before.len().checked_sub(u32::from_le_bytes(*size) as usize)?..]).ok()
     });
     let footer = footer.ok_or_else(|| Error::corrupt("the file does not end with a whole Arrow footer"))?;
-    let blocks = footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten();
-    Ok((convert(footer.schema())?, Some(blocks.map(|block| block.offset() as usize).collect())))
+    let listed = |(blocks, is_batch)| {
+        Option::into_iter(blocks).flatten().map(move |block: &arrow_ipc::Block| {
+            let (start, size) =
+                (block.offset() as u64, block.bodyLength().saturating_add(block.metaDataLength().into()));
+            Listed { bytes: start..start.saturating_add(size as u64), is_batch }
+        })
+    };
+    let blocks = [(footer.dictionaries(), false), (footer.recordBatches(), true)].into_iter().flat_map(listed);
+    Ok((convert(footer.schema())?, Some(blocks.collect())))
 }
 
 impl Reader {
@@ -152,6 +170,37 @@ impl Reader {
         })))
     }
 
+    /// A unit for each batch. Damage to a dictionary, or to a stream's framing, takes all that follows with it.
+    fn batches(self: Arc<Self>, request: &ReadRequest) -> impl Iterator<Item = Unit> + Send + use<> {
+        let (request, mut listed) = (request.clone(), self.listed.clone().map(Vec::into_iter));
+        let (mut dictionaries, mut position, size) = (Arc::default(), Some(0), self.data.len() as u64);
+        std::iter::from_fn(move || {
+            loop {
+                let unlisted = Listed { bytes: position?..size, is_batch: false };
+                let Listed { bytes, is_batch } = listed.as_mut().map_or(Some(unlisted), Iterator::next)?;
+                let message = Message::at(&self.data, bytes.start as usize).transpose();
+                let visited = message.or_else(|| listed.is_some().then(|| Err(malformed())))?.and_then(|message| {
+                    let rows = message.parsed()?.header_as_record_batch().map(|batch| batch.length() as u64);
+                    position = Some(message.end as u64);
+                    let place = bytes.start..message.end as u64;
+                    match self.visit(message, &mut dictionaries, &request)? {
+                        None if is_batch => Err(malformed()),
+                        split => Ok(split.map(|split| Unit::new(place, rows, || Ok([split])))),
+                    }
+                });
+                match visited.map_err(|error| error.at_byte(bytes.start)) {
+                    Ok(None) => (),
+                    Ok(unit) => return unit,
+                    Err(error) if is_batch => return Some(Unit::broken(bytes, error)),
+                    Err(error) => {
+                        position = None;
+                        return Some(Unit::broken(bytes.start..size, error));
+                    }
+                }
+            }
+        })
+    }
+
     fn decode(&self, message: &Message, dictionaries: &Dictionaries, columns: &[usize]) -> Result<RecordBatch> {
         let parsed = message.parsed()?;
         let batch = parsed.header_as_record_batch().ok_or_else(malformed)?;
@@ -173,19 +222,10 @@ impl FileReader for Reader {
     }
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
-        let (request, mut listed) = (request.clone(), self.listed.clone().map(Vec::into_iter));
-        let (mut dictionaries, mut position) = (Arc::default(), 0);
-        let mut next = move || loop {
-            let Some(start) = listed.as_mut().map_or(Some(position), Iterator::next) else { return Ok(None) };
-            let at_start = |error: Error| error.at_byte(start as u64);
-            let Some(message) = Message::at(&self.data, start).map_err(at_start)? else {
-                return if listed.is_some() { Err(at_start(malformed())) } else { Ok(None) };
-            };
-            position = message.end;
-            if let Some(split) = self.visit(message, &mut dictionaries, &request).map_err(at_start)? {
-                return Ok(Some(split));
-            }
-        };
-        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+        Ok(Box::new(self.batches(request).flat_map(|unit| unit.splits)))
+    }
+
+    fn units(self: Arc<Self>, request: &ReadRequest) -> Result<Option<Units>> {
+        Ok(Some(Box::new(self.batches(request).map(Ok))))
     }
 }

@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use hformat_core::{
     Error, FileReader, InputFormat, Output, OutputFormat, Properties, ReadOptions, Result, Schema, Sink, Source,
-    WriteOptions,
+    WriteOptions, salvage::IntactStart,
 };
+use hformat_hadoop::salvage::intact_lines;
 
 use crate::text;
 
@@ -65,6 +66,13 @@ impl InputFormat for Csv {
 
     fn open(&self, source: Arc<dyn Source>, options: &ReadOptions) -> Result<Arc<dyn FileReader>> {
         Ok(Arc::new(read::Reader::open(text::as_utf8(source, options)?, self.delimiter(), options)?))
+    }
+
+    fn intact_start(&self, source: Arc<dyn Source>, options: &ReadOptions) -> Result<Option<IntactStart>> {
+        let whole = |start: IntactStart| {
+            Ok(IntactStart { source: read::whole_records(start.source, self.delimiter(), options)?, ..start })
+        };
+        intact_lines(source)?.map(whole).transpose()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use bytes::Buf;
 use hformat_core::{
-    Field, FileReader, HiveType, ReadOptions, ReadRequest, Result, Schema, Source, Split, Splits,
+    Field, FileReader, HiveType, MemorySource, ReadOptions, ReadRequest, Result, Schema, Source, Split, Splits,
     column::{self, ColumnBuilder},
     literal::quoted,
     serde::NULL_CELL,
@@ -78,6 +78,20 @@ fn blocks(
     Ok(std::iter::from_fn(move || blocks.next_block(|text| last_record_end(text, separator)).transpose()))
 }
 
+fn layout(source: &Arc<dyn Source>, usual: u8, options: &ReadOptions) -> Result<Layout> {
+    let head = blocks(source, HEAD, usual.into())?.next().transpose()?.map(|block| block.data).unwrap_or_default();
+    Layout::find(&head, usual, options)
+}
+
+/// Whole lines without those of a last record that ends inside quotes.
+pub fn whole_records(lines: MemorySource, usual: u8, options: &ReadOptions) -> Result<MemorySource> {
+    let source: Arc<dyn Source> = Arc::new(lines);
+    let separator = layout(&source, usual, options)?.separator;
+    let last = blocks(&source, HEAD, separator)?.try_fold(bytes::Bytes::new(), |_, block| block.map(|it| it.data))?;
+    let spare = last.len() - last_record_end(&last, separator).unwrap_or(0);
+    Ok(MemorySource::new(source.name(), source.read(0..source.size() - spare as u64)?))
+}
+
 /// Makes room in each string column for about `groups` times what it holds, so that it is not moved as it grows.
 fn reserve_strings(columns: &mut [ColumnBuilder], groups: usize) {
     for column in columns {
@@ -89,9 +103,8 @@ fn reserve_strings(columns: &mut [ColumnBuilder], groups: usize) {
 
 impl Reader {
     pub fn open(source: Arc<dyn Source>, usual: u8, options: &ReadOptions) -> Result<Self> {
-        let head = blocks(&source, HEAD, usual.into())?.next().transpose()?.map(|block| block.data).unwrap_or_default();
         let (layout, null) =
-            (Layout::find(&head, usual, options)?, options.properties.get(NULL_KEY).unwrap_or_default().into());
+            (layout(&source, usual, options)?, options.properties.get(NULL_KEY).unwrap_or_default().into());
         let mut reader = Self { source, layout, schema: Schema::default(), null, options: options.clone() };
         let named = |index: usize, survey: &Survey| {
             let name = reader.layout.names.as_ref().map_or(format!("_c{index}"), |names| names[index].clone());

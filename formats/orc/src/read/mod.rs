@@ -16,6 +16,7 @@ use hformat_core::{
     describe::{Claims, Description},
     merge::Mergeable,
     predicate::Predicate,
+    salvage::Units,
 };
 pub use input::Input;
 pub use stripe::Stripe;
@@ -96,6 +97,10 @@ impl FileReader for OrcFile {
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
         split::splits(self, request)
+    }
+
+    fn units(self: Arc<Self>, request: &ReadRequest) -> Result<Option<Units>> {
+        split::units(self, request).map(Some)
     }
 
     fn describe(&self, predicate: Option<&Predicate>) -> Result<Description> {

@@ -4,7 +4,9 @@ use std::{iter, ops::Range, sync::Arc};
 
 use arrow_array::{ArrayRef, RecordBatch};
 use hformat_core::{
-    Error, ErrorKind, HiveType, ReadRequest, Result, Schema, Split, Splits, column, predicate::Predicate,
+    Error, ErrorKind, HiveType, ReadRequest, Result, Schema, Split, Splits, column, flattened,
+    predicate::Predicate,
+    salvage::{Unit, Units},
 };
 
 use super::{
@@ -13,6 +15,7 @@ use super::{
     input::Chunk,
     skipping::{GroupIndex, Known, statistics_of, tested_ids},
     stripe::StripeData,
+    tail::extent,
     values::Rows,
 };
 use crate::map_each;
@@ -161,9 +164,14 @@ pub fn splits(file: Arc<OrcFile>, request: &ReadRequest) -> Result<Splits> {
         Some(predicate) if !predicate.may_match(&Known::of_file(&file, &tested_ids(&file, predicate))?) => 0,
         _ => file.stripe_count(),
     };
-    Ok(Box::new((0..stripes).flat_map(move |number| match selection.stripe_splits(&file, number) {
-        Ok(splits) => splits.into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
+    Ok(Box::new(flattened((0..stripes).map(move |number| selection.stripe_splits(&file, number)))))
+}
+
+pub fn units(file: Arc<OrcFile>, request: &ReadRequest) -> Result<Units> {
+    let selection = Arc::new(Selection::new(&file, request)?);
+    Ok(Box::new((0..file.stripe_count()).map(move |number| {
+        let (stripe, file, selection) = (&file.tail.footer.stripes[number], file.clone(), selection.clone());
+        Ok(Unit::new(extent(stripe), Some(stripe.number_of_rows()), move || selection.stripe_splits(&file, number)))
     })))
 }
 

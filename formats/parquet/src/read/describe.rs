@@ -1,6 +1,6 @@
 //! The footer, as `inspect` shows it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use hformat_core::{
     Result,
@@ -39,23 +39,26 @@ impl Reader {
         }
     }
 
+    /// Where a row group lies, going by those of its columns that lie within the file.
+    pub fn extent_of(&self, group: &RowGroupMetaData) -> Range<u64> {
+        let extents = group.columns().iter().filter_map(|chunk| extent(&*self.source, chunk).ok());
+        extents.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or_default()
+    }
+
     fn describe_group(
         &self,
         group: &RowGroupMetaData,
         leaves: &[Leaf],
         filter: Option<&Filter>,
     ) -> Result<StripeDescription> {
-        let extents = group.columns().iter().map(|chunk| extent(&*self.source, chunk)).collect::<Result<Vec<_>>>()?;
+        group.columns().iter().try_for_each(|chunk| extent(&*self.source, chunk).map(drop))?;
         let statistics = |leaf: &Leaf| {
             let stored = group.column(leaf.index).statistics()?;
             let [min, max] = [stored.min_bytes_opt(), stored.max_bytes_opt()].map(|end| leaf.value_of(end?));
             Some(ColumnStatistics { min, max, nulls: stored.null_count_opt() })
         };
         Ok(StripeDescription {
-            bytes: extents
-                .into_iter()
-                .reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
-                .unwrap_or_default(),
+            bytes: self.extent_of(group),
             rows: Some(group.num_rows() as u64),
             columns: leaves.iter().map(|leaf| statistics(leaf).unwrap_or_default()).collect(),
             skipping: filter.map(|filter| filter.select(self, group)).transpose()?.map(|(_, account)| account),

@@ -17,9 +17,11 @@ use std::sync::Arc;
 use hformat_core::{
     Error, FileReader, HiveType, ReadOptions, ReadRequest, Result, Schema, Source, Splits,
     describe::{Claims, Description},
+    flattened,
     merge::Mergeable,
     plain::Clock,
     predicate::Predicate,
+    salvage::{Unit, Units},
 };
 use parquet::{basic::Type as Physical, file::metadata::ParquetMetaData};
 
@@ -72,6 +74,22 @@ impl Reader {
         Ok(Self { source, options: options.clone(), metadata, schema: fields.into(), nodes, rows, as_stored: false })
     }
 
+    fn scan(self: &Arc<Self>, request: &ReadRequest) -> Result<Arc<Scan>> {
+        let tested = request.predicate.as_ref().map(|predicate| predicate.top_columns()).unwrap_or_default();
+        let others: Vec<usize> = request.columns.iter().copied().filter(|column| !tested.contains(column)).collect();
+        let leaves = tested.iter().chain(&others).flat_map(|&column| self.nodes[column].leaf_nodes());
+        Ok(Arc::new(Scan {
+            leaves: leaves.map(|node| self.leaf(node, true).map(Arc::new)).collect::<Result<_>>()?,
+            tested_leaves: tested.iter().map(|&column| self.nodes[column].leaves.len()).sum(),
+            predicate: request.predicate.clone(),
+            tested,
+            others,
+            schema: self.schema.project(&request.columns),
+            split_size: request.split_size,
+            file: self.clone(),
+        }))
+    }
+
     /// A leaf whose `values` will be read, or else only its statistics. INT96 has none, and so then needs no zone.
     fn leaf(&self, node: &Node, values: bool) -> Result<Leaf> {
         let file = self.metadata.file_metadata();
@@ -87,16 +105,6 @@ impl Reader {
     }
 }
 
-/// The items of each result that has some, and the errors of the others.
-fn flattened<T, I: IntoIterator<Item = T>>(
-    results: impl Iterator<Item = Result<I>>,
-) -> impl Iterator<Item = Result<T>> {
-    results.flat_map(|result| {
-        let error = result.as_ref().err().cloned();
-        result.into_iter().flatten().map(Ok).chain(error.map(Err))
-    })
-}
-
 impl FileReader for Reader {
     fn schema(&self) -> &Schema {
         &self.schema
@@ -107,19 +115,7 @@ impl FileReader for Reader {
     }
 
     fn splits(self: Arc<Self>, request: &ReadRequest) -> Result<Splits> {
-        let tested = request.predicate.as_ref().map(|predicate| predicate.top_columns()).unwrap_or_default();
-        let others: Vec<usize> = request.columns.iter().copied().filter(|column| !tested.contains(column)).collect();
-        let leaves = tested.iter().chain(&others).flat_map(|&column| self.nodes[column].leaf_nodes());
-        let scan = Arc::new(Scan {
-            leaves: leaves.map(|node| self.leaf(node, true).map(Arc::new)).collect::<Result<_>>()?,
-            tested_leaves: tested.iter().map(|&column| self.nodes[column].leaves.len()).sum(),
-            predicate: request.predicate.clone(),
-            tested,
-            others,
-            schema: self.schema.project(&request.columns),
-            split_size: request.split_size,
-            file: self.clone(),
-        });
+        let scan = self.scan(request)?;
         let filter = request.predicate.clone().map(|predicate| Filter::new(&self, predicate));
         Ok(Box::new(flattened((0..self.metadata.num_row_groups()).map(move |index| {
             let group = self.metadata.row_group(index);
@@ -130,6 +126,19 @@ impl FileReader for Reader {
             };
             let opened = (!wanted.is_empty()).then(|| RowGroup::open(scan.clone(), group, &wanted)).transpose()?;
             Ok(opened.into_iter().flat_map(RowGroup::into_splits))
+        }))))
+    }
+
+    fn units(self: Arc<Self>, request: &ReadRequest) -> Result<Option<Units>> {
+        let (scan, groups) = (self.scan(request)?, 0..self.metadata.num_row_groups());
+        Ok(Some(Box::new(groups.filter_map(move |index| {
+            let (scan, group) = (scan.clone(), self.metadata.row_group(index));
+            let (bytes, rows) = (self.extent_of(group), group.num_rows() as u64);
+            let open = move || {
+                let (group, all) = (scan.file.metadata.row_group(index), 0..rows as usize);
+                Ok(RowGroup::open(scan.clone(), group, &[all])?.into_splits())
+            };
+            (rows > 0).then(|| Ok(Unit::new(bytes, Some(rows), open)))
         }))))
     }
 

@@ -2,7 +2,7 @@ use std::{io, path::PathBuf};
 
 use arrow_array::RecordBatchReader;
 use clap::Args;
-use hformat::{Cluster, Context, Destination, Existing, Reading, Result, Writing};
+use hformat::{Cluster, Context, Destination, Existing, Reading, Result, Writing, core::salvage::LeftOut};
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -33,6 +33,9 @@ pub struct Convert {
     /// Keep the partitions that an interrupted run finished, where their inputs are unchanged
     #[arg(long)]
     resume: bool,
+    /// Copy what is intact in damaged files, list what is left out, and then exit with status 3
+    #[arg(long)]
+    salvage: bool,
     #[command(flatten)]
     reading: ReadingArgs,
     #[command(flatten)]
@@ -49,11 +52,17 @@ fn describe(destination: &Destination, existing: Existing) -> String {
     }
 }
 
+fn left_out_json(part: &LeftOut) -> Json {
+    let LeftOut { file, bytes, first_row, rows, cause, .. } = part;
+    json!({"file": file, "start": bytes.start, "end": bytes.end, "first_row": first_row, "rows": rows, "cause": cause})
+}
+
 impl Convert {
     /// Its inputs, output and options.
     pub fn into_parts(self) -> Result<(Vec<PathBuf>, PathBuf, Reading, Writing)> {
         let writing = Writing { resume: self.resume, ..self.writing.build()? };
-        Ok((self.inputs, self.output, self.reading.build(Purpose::Keep)?, writing))
+        let reading = Reading { salvage: self.salvage, ..self.reading.build(Purpose::Keep)? };
+        Ok((self.inputs, self.output, reading, writing))
     }
 
     pub fn call(
@@ -72,12 +81,16 @@ impl Convert {
         }
         let summary =
             cluster.map_or_else(|| scan.convert(&output, &writing), |it| scan.convert_on(it, &output, &writing))?;
-        Ok(json!({"rows": summary.rows, "files": summary.output_files, "bytes": summary.output_bytes}))
+        let mut outcome = json!({"rows": summary.rows, "files": summary.output_files, "bytes": summary.output_bytes});
+        if reading.salvage {
+            outcome["left_out"] = context.report.left_out().iter().map(left_out_json).collect();
+        }
+        Ok(outcome)
     }
 
     pub fn run(self, context: &Context, status: &Status) -> Result<Exit> {
         let (dry_run, (inputs, output, reading, writing)) = (self.dry_run, self.into_parts()?);
-        let scan = context.scan(&inputs, &reading)?;
+        let scan = context.scan(&inputs, &reading).inspect_err(|_| _ = status.list_left_out())?;
         if dry_run {
             let destinations = status.with_progress(|| scan.destinations(&output, &writing))?;
             return print(&destinations.iter().map(|it| describe(it, writing.existing)).collect::<String>());
@@ -96,6 +109,6 @@ impl Convert {
             counted(summary.output_files, "file"),
             size(summary.output_bytes),
         ));
-        Ok(Exit::Done)
+        Ok(if status.list_left_out() { Exit::Incomplete } else { Exit::Done })
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct FileScan {
     sources: Vec<Source>,
     /// The filter over the file's own columns, if statistics may be used.
     pub pushed_filter: Option<Arc<Predicate>>,
+    /// Whether damaged units are passed over.
+    salvages: bool,
 }
 
 fn listed(names: &[String]) -> String {
@@ -97,23 +99,29 @@ impl Plan {
             };
             adapter.source_of(&Column { path: [&[place], &column.path[1..]].concat(), ..column.clone() })
         };
-        let usable = self.table_filter.as_ref().filter(|_| !self.reading.no_skipping);
+        let usable = self.table_filter.as_ref().filter(|_| !self.reading.no_skipping && !self.reading.salvage);
         let pushed_filter =
             usable.map(|filter| Arc::new(prune(filter, first_key, &partition.values).translated(&in_file)));
-        Ok(FileScan { reader, format, adapter, sources, pushed_filter })
+        Ok(FileScan { reader, format, adapter, sources, pushed_filter, salvages: false })
     }
 }
 
 impl FileScan {
-    pub(super) fn splits(&self) -> Result<Splits> {
+    pub(super) fn splits(&mut self, plan: &Arc<Plan>, index: usize) -> Result<Splits> {
         let mut request = ReadRequest::new(self.adapter.source_columns().iter().copied());
         request.predicate.clone_from(&self.pushed_filter);
+        if plan.reading.salvage
+            && let Some(splits) = plan.salvaged_splits(index, self.reader.clone(), &request)?
+        {
+            self.salvages = true;
+            return Ok(splits);
+        }
         self.reader.clone().splits(&request)
     }
 
     /// Whether its batches may leave rows out, so that counting them gives no row number.
     pub(super) fn may_skip(&self) -> bool {
-        self.pushed_filter.is_some() && self.reader.rows().is_some()
+        self.salvages || self.pushed_filter.is_some() && self.reader.rows().is_some()
     }
 
     /// Converts, filters and checks one of the file's batches. The filter sees strings as they are stored.

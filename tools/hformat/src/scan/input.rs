@@ -65,6 +65,11 @@ impl InputFile {
         Self::new(self.name.clone(), self.size, partition, self.place.clone())
     }
 
+    /// The same file, with other bytes to read.
+    pub(super) fn replaced_by(&self, source: MemorySource) -> Self {
+        Self { bucket: self.bucket, ..Self::new(self.name.clone(), self.size, self.partition, Place::Spooled(source)) }
+    }
+
     /// What [`Self::listed`] takes, unless it is a pipe.
     pub(super) fn location(&self) -> Option<(&Path, Option<Stamp>)> {
         match &self.place {

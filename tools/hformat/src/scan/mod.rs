@@ -10,6 +10,7 @@ mod listing;
 mod open;
 mod plan;
 mod portion;
+mod salvage;
 mod stream;
 
 use std::{path::Path, sync::Arc};
@@ -63,6 +64,8 @@ pub struct Reading {
     pub calendar: Option<Calendar>,
     /// What to do with values that Hive would change or turn into NULL.
     pub bad_values: BadValues,
+    /// Whether to read around damage. [`hformat_core::Report::left_out`] then lists what was not read.
+    pub salvage: bool,
 }
 
 /// Files that are ready to be read as one table. It can be read any number of times.

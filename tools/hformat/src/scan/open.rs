@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use hformat_core::{Codec, FileReader, InputFormat, ReadOptions, Registry, Result};
+use hformat_core::{
+    BadValues, Codec, FileReader, InputFormat, ReadOptions, Registry, Result, Source, salvage::IntactStart,
+};
 use hformat_table::TableDef;
 
 use super::{Reading, former, input::InputFile};
@@ -12,15 +14,19 @@ const HEAD_SIZE: u64 = 256;
 /// The formats whose records any row SerDe can read.
 const ROW_CONTAINERS: [&str; 2] = ["text", "sequencefile"];
 
+type Format = Arc<dyn InputFormat>;
+
 pub(crate) struct OpenFile {
     pub format: &'static str,
     pub reader: Arc<dyn FileReader>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Opener {
     registry: Registry,
-    forced: Option<Arc<dyn InputFormat>>,
-    declared: Option<Arc<dyn InputFormat>>,
+    forced: Option<Format>,
+    declared: Option<Format>,
+    expects_damage: bool,
     pub options: ReadOptions,
 }
 
@@ -46,11 +52,18 @@ impl Opener {
             bad_values: reading.bad_values,
             report: context.report.clone(),
         };
-        Ok(Self { forced: format(&reading.format)?, declared: format(&table.format)?, registry, options })
+        let (forced, declared) = (format(&reading.format)?, format(&table.format)?);
+        Ok(Self { forced, declared, expects_damage: reading.salvage, registry, options })
+    }
+
+    /// One whose readers let bad values pass, and count nothing.
+    pub(super) fn lenient(&self) -> Self {
+        let options = ReadOptions { bad_values: BadValues::Hive, report: Arc::default(), ..self.options.clone() };
+        Self { options, ..self.clone() }
     }
 
     /// The format of a file with no magic. It is text, unless it is binary and was meant to be something else.
-    fn format_without_magic(&self, name: &str, head: &[u8]) -> Result<Arc<dyn InputFormat>> {
+    fn format_without_magic(&self, name: &str, head: &[u8]) -> Result<Format> {
         let laid_out = self.options.serde.is_some()
             || self.declared.as_ref().is_some_and(|it| it.name() == "text")
             || former::serde(&self.options.properties, "text").is_some();
@@ -58,7 +71,8 @@ impl Opener {
             return Ok(format);
         }
         let by_name = || self.registry.input(self.registry.output_by_extension(name)?.name()).ok();
-        let binary = head.contains(&0) && Codec::split_extension(name).1 == Codec::None;
+        let binary = (head.contains(&0) || self.expects_damage && !is_plain_text(head))
+            && Codec::split_extension(name).1 == Codec::None;
         self.declared.clone().or_else(by_name).filter(|_| binary).map_or_else(|| self.registry.input("text"), Ok)
     }
 
@@ -72,36 +86,40 @@ impl Opener {
         Ok(ReadOptions { serde: former.transpose()?.or(serde), ..self.options.clone() })
     }
 
-    fn open_unnamed(&self, file: &InputFile) -> Result<OpenFile> {
-        let source = file.open()?;
-        let open = |format: &Arc<dyn InputFormat>| {
-            Ok(OpenFile {
-                format: format.name(),
-                reader: format.open(source.clone(), &self.options_for(format.name())?)?,
-            })
-        };
+    /// The format that a file's first bytes and name stand for, and another to try before it.
+    fn formats(&self, name: &str, source: &dyn Source) -> Result<(Format, Option<Format>)> {
         if let Some(format) = &self.forced {
-            return open(format);
+            return Ok((format.clone(), None));
         }
         let head = source.read(0..source.size().min(HEAD_SIZE))?;
-        match self.registry.input_by_magic(&head).as_ref().map(open) {
-            // Text may start with the letters of a magic, as "ORCHARD" does.
-            Some(Err(_)) if is_plain_text(&head) && self.declared.as_ref().is_none_or(|it| it.name() == "text") => {
-                open(&self.format_without_magic(&file.name, &head)?)
-            }
-            Some(opened) => opened,
-            None => open(&self.format_without_magic(&file.name, &head)?),
+        // Text may start with the letters of a magic, as "ORCHARD" does.
+        let may_be_text = is_plain_text(&head) && self.declared.as_ref().is_none_or(|it| it.name() == "text");
+        match self.registry.input_by_magic(&head) {
+            Some(format) if !may_be_text => Ok((format, None)),
+            doubtful => Ok((self.format_without_magic(name, &head)?, doubtful)),
         }
     }
 
-    /// The format that a file's first bytes and name stand for.
-    pub(crate) fn format_of(&self, file: &InputFile) -> Result<&'static str> {
+    fn open_unnamed(&self, file: &InputFile) -> Result<OpenFile> {
         let source = file.open()?;
-        let head = source.read(0..source.size().min(HEAD_SIZE))?;
-        match self.registry.input_by_magic(&head).filter(|_| !is_plain_text(&head)) {
-            Some(format) => Ok(format.name()),
-            None => Ok(self.format_without_magic(&file.name, &head)?.name()),
-        }
+        let open = |format: Format| {
+            let reader = format.open(source.clone(), &self.options_for(format.name())?)?;
+            Ok(OpenFile { format: format.name(), reader })
+        };
+        let (format, doubtful) = self.formats(&file.name, &*source)?;
+        doubtful.and_then(|format| open(format).ok()).map_or_else(|| open(format), Ok)
+    }
+
+    /// The name of a file's format, without opening it as one.
+    pub(crate) fn format_of(&self, file: &InputFile) -> Result<&'static str> {
+        Ok(self.formats(&file.name, &*file.open()?)?.0.name())
+    }
+
+    /// See [`InputFormat::intact_start`].
+    pub(super) fn intact_start(&self, file: &InputFile) -> Result<Option<IntactStart>> {
+        let source = file.open()?;
+        let (format, _) = self.formats(&file.name, &*source)?;
+        format.intact_start(source, &self.options_for(format.name())?)
     }
 
     pub(crate) fn open(&self, file: &InputFile) -> Result<OpenFile> {

@@ -139,6 +139,9 @@ impl Plan {
 
     /// Decides the columns and the filter, once the files are listed.
     pub(super) fn settled(mut self, example: Option<Schema>) -> Result<Self> {
+        if self.reading.salvage {
+            self.set_damaged_files_aside()?;
+        }
         if self.stored.is_empty() {
             self.take_columns_from_files()?;
             // The partitions that are left may hold no file, or none with a column that the filter names.
@@ -245,9 +248,12 @@ impl Plan {
         self.filter.is_some() || self.sampler.is_some()
     }
 
+    pub(super) fn opener_of(&self, file: &InputFile) -> &Opener {
+        self.own_openers.get(file.partition).and_then(Option::as_deref).unwrap_or(&self.opener)
+    }
+
     pub(super) fn open_file(&self, file: &InputFile) -> Result<OpenFile> {
-        let own = self.own_openers.get(file.partition).and_then(Option::as_deref);
-        let open = own.unwrap_or(&self.opener).open(file)?;
+        let open = self.opener_of(file).open(file)?;
         if self.reads_folders {
             managed::check_columns(open.reader.schema()).map_err(|error| error.in_file(&file.name))?;
         }

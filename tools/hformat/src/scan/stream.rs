@@ -62,8 +62,8 @@ impl Decoder {
     /// The items of each split of a file. Nothing is opened until the first is asked for.
     fn splits(self, file: usize) -> impl Iterator<Item = Items> + Send {
         let opened = iter::once_with(move || {
-            let scan = Arc::new(self.plan.scan_file(self.files[file])?);
-            let splits = scan.splits()?;
+            let mut scan = self.plan.scan_file(self.files[file])?;
+            let (splits, scan) = (scan.splits(&self.plan, self.files[file])?, Arc::new(scan));
             Ok(splits
                 .map(move |split| split.map_or_else(|it| failure(file, it), |it| self.decode(file, scan.clone(), it))))
         });

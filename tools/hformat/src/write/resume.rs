@@ -42,6 +42,10 @@ impl TableWrite<'_> {
 
     /// Marks a unit as finished, once its files are on the disk.
     pub(super) fn record(&self, unit: &Unit, rows: u64, transaction: &Transaction<'_>) -> Result<()> {
+        // A later run could not say what this one left out.
+        if unit.files.iter().any(|&index| self.plan.context.report.has_left_out(&self.plan.files[index].name)) {
+            return Ok(());
+        }
         let staged = transaction.staged(&self.path_of(unit));
         let files = fs::read_dir(&staged)?.map(|entry| Ok(entry?.path()));
         disk::flush_all(&files.chain([Ok(staged)]).collect::<Result<Vec<_>>>()?)?;

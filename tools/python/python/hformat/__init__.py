@@ -23,6 +23,7 @@ __all__ = [
     "BadValueError",
     "CorruptError",
     "Error",
+    "IncompleteError",
     "Scan",
     "SchemaError",
     "UnsupportedError",
@@ -41,6 +42,20 @@ class ArrowStream(Protocol):
     """A pyarrow table or reader, a Polars or pandas frame, or a DuckDB relation."""
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
+
+
+class IncompleteError(CorruptError):
+    """A salvage has written its output, but without some rows. `result["left_out"]` lists the damaged parts."""
+
+    def __init__(self, result: dict[str, Any]) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        parts = "".join(
+            "\n  {file}, from byte {start} to {end}: {cause}".format(**it) for it in self.result["left_out"]
+        )
+        return f"wrote {self.result['rows']} rows, and left out:{parts}"
 
 
 def _flags(options: Mapping[str, object]) -> Iterator[str]:
@@ -69,6 +84,8 @@ def _result(answer: str, notes: list[str]) -> dict[str, Any]:
     for note in notes:
         warnings.warn(note, stacklevel=4)
     result: dict[str, Any] = json.loads(answer)
+    if result.get("left_out"):
+        raise IncompleteError(result)
     return result
 
 
