@@ -127,6 +127,12 @@ impl Error {
         self
     }
 
+    /// Drops a name that would mean nothing to the user.
+    pub fn without_file(mut self) -> Self {
+        self.0.file = None;
+        self
+    }
+
     /// Drops an index that cannot be translated into a row.
     pub fn without_row(mut self) -> Self {
         self.0.row = None;
@@ -146,6 +152,12 @@ impl Error {
     /// Whether damage explains it. A size past a limit is far more often a damaged length than a real one.
     pub fn is_damage(&self) -> bool {
         matches!(self.0.kind, ErrorKind::Corrupt | ErrorKind::Limit)
+    }
+
+    /// Whether a disk, a quota or a limit on the size of files is used up.
+    pub fn is_lack_of_room(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        matches!(self.0.kind, ErrorKind::Io(StorageFull | QuotaExceeded | FileTooLarge))
     }
 
     /// The file, if known.
@@ -210,6 +222,7 @@ impl From<io::Error> for Error {
             io::ErrorKind::NotFound => "check the path",
             io::ErrorKind::PermissionDenied => "check its owner and permissions",
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some space, or write to another disk",
+            io::ErrorKind::FileTooLarge => "raise `ulimit -f`, or write to another file system",
             _ => "check the path and its file system, then try again",
         };
         Self::new(ErrorKind::Io(error.kind()), error).with_remedy(remedy)

@@ -21,6 +21,8 @@ extern "C" fn cancel(_: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_vo
     PROGRESS.get().inspect(|progress| progress.cancel());
 }
 
+extern "C" fn let_the_write_fail(_: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {}
+
 /// A mapped input was cut short, or its disk failed. Zeros stand in for the page until the cancelled job ends.
 extern "C" fn lost_page(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
     cancel(signal, info, context);
@@ -36,10 +38,11 @@ extern "C" fn lost_page(signal: libc::c_int, info: *mut libc::siginfo_t, context
     }
 }
 
-/// Makes a mapped input that shrinks cancel the job, instead of ending the process, and silences panics.
+/// Makes a mapped input that shrinks, or an output past `ulimit -f`, fail the job and not the process. Silences panics.
 pub fn install(progress: &Arc<Progress>) {
     PROGRESS.get_or_init(|| progress.clone());
     handle(libc::SIGBUS, lost_page, 0);
+    handle(libc::SIGXFSZ, let_the_write_fail, 0);
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         // A decoder that panics on damaged data is reported as an error that names the file.
         std::panic::set_hook(Box::new(|_| ()));

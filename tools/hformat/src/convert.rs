@@ -20,7 +20,7 @@ use crate::{
     commit::{StagedFile, name_of, resolve_output},
     pipeline::{Rows, Stream, encode, encode_promptly},
     sort::Sorter,
-    storage::{accepted, is_folder},
+    storage::{accepted, is_folder, is_url},
     write::TableWrite,
 };
 
@@ -136,6 +136,12 @@ fn matching_for(source: &Schema, target: &Schema) -> Result<ColumnMatching> {
     }
 }
 
+/// Names the output, also where a hidden file of its own, which is gone by now, found no room.
+fn in_output(error: Error, output: &Path) -> Error {
+    let is_staged = error.is_lack_of_room() && error.file().is_some_and(|file| file.contains(".hformat"));
+    if is_staged { error.without_file() } else { error }.in_file(output.display())
+}
+
 struct CountingSink(Sink, Arc<AtomicU64>);
 
 impl io::Write for CountingSink {
@@ -212,7 +218,12 @@ impl Scan {
             let remedy = "leave out --overwrite, and salvage to a new place";
             return Err(Error::usage("a salvage may lack rows, so it never replaces anything", remedy));
         }
-        resolve_output(output, &self.0.inputs)
+        // A table's partitions and files may be links to somewhere else.
+        let (plan, replaces) = (&self.0, writing.existing == Existing::Overwrite);
+        let files = plan.files.iter().filter(|_| replaces).map(|file| PathBuf::from(&*file.name));
+        let parts = plan.partitions.iter().map(|it| it.path.clone()).chain(files);
+        let local = parts.filter(|path| plan.reads_folders && !is_url(path));
+        resolve_output(output, &Vec::from_iter(plan.inputs.iter().cloned().chain(local)))
     }
 
     /// Whether an output is a table's folder, and not one file.
@@ -245,7 +256,7 @@ impl Scan {
             let summary = self.write(sink, Some(staged.scratch()), &*format, writing, &options)?;
             staged.publish().map(|()| summary)
         };
-        convert().map_err(|error| error.in_file(output.display()))
+        convert().map_err(|error| in_output(error, output))
     }
 
     /// The same for a table's folder, with its partitions written by other processes.
@@ -262,7 +273,7 @@ impl Scan {
             }
             TableWrite::run(self, &target, writing, Some(cluster))
         };
-        convert().map_err(|error| error.in_file(output.display()))
+        convert().map_err(|error| in_output(error, output))
     }
 
     /// What [`Self::convert`] would write and replace. It reads the rows only if they decide that, and writes nothing.

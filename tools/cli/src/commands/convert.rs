@@ -2,7 +2,7 @@ use std::{io, path::PathBuf};
 
 use arrow_array::RecordBatchReader;
 use clap::Args;
-use hformat::{Cluster, Context, Destination, Existing, Reading, Result, Writing, core::salvage::LeftOut};
+use hformat::{Cluster, Context, Destination, Error, Existing, Reading, Result, Writing, core::salvage::LeftOut};
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -96,7 +96,8 @@ impl Convert {
             return print(&destinations.iter().map(|it| describe(it, writing.existing)).collect::<String>());
         }
         let summary = if output.as_os_str() == "-" {
-            scan.write_to(Box::new(io::stdout()), &writing)?
+            let named = |error: Error| if error.is_lack_of_room() { error.in_file("standard output") } else { error };
+            scan.write_to(Box::new(io::stdout()), &writing).map_err(named)?
         } else {
             signals::protect_staged_output();
             status.with_progress(|| scan.convert(&output, &writing))?

@@ -2,6 +2,7 @@
 
 mod concatenating;
 mod killing;
+mod mishaps;
 mod reading;
 mod writing;
 

@@ -34,7 +34,8 @@ struct Case {
 impl Case {
     fn of(original: &Path, table: TableDef) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let reading = Reading { table: Some(table), bad_values: BadValues::Hive, assume_utc: true, ..Reading::default() };
+        let reading =
+            Reading { table: Some(table), bad_values: BadValues::Hive, assume_utc: true, ..Reading::default() };
         let (path, rows) = (folder.path().join(original.file_name().unwrap()), read(original, &reading).unwrap().0);
         Self { folder, path, whole: fs::read(original).unwrap(), rows, reading }
     }
