@@ -54,7 +54,7 @@ impl Error {
     #[cold]
     pub fn corrupt(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Corrupt, cause)
-            .with_remedy("the file is damaged or incomplete: restore it from another copy")
+            .with_remedy("the file is damaged or incomplete: restore it from another copy, or try convert --salvage")
     }
 
     /// Something valid that hformat does not implement.

@@ -38,4 +38,4 @@ pub use options::{BadValues, Profile, Properties, ReadOptions, TimestampStorage,
 pub use registry::Registry;
 pub use report::{Finding, Gate, Report};
 pub use source::{FileSource, MemorySource, Source};
-pub use types::{Field, HiveType, MAX_NESTING, Schema, TimeUnit, quote_name, unquote_name};
+pub use types::{Field, HiveType, MAX_NESTING, Schema, TimeUnit, after_blanks, quote_name, unquote_name};

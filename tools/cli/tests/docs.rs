@@ -58,8 +58,8 @@ fn the_ddl_pages_statement_parses() {
 
 #[test]
 fn the_examples_print_what_they_show() {
-    let pages =
-        ["commands", "concatenate", "damage", "filters", "migrating", "tables", "values"].map(|name| format!("docs/{name}.md"));
+    let pages = ["commands", "concatenate", "damage", "filters", "migrating", "tables", "values"]
+        .map(|name| format!("docs/{name}.md"));
     for page in pages.iter().map(String::as_str).chain(["README.md"]) {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let shown: String = text.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();

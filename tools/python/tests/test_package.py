@@ -199,3 +199,15 @@ def test_the_manuals_examples_run(tmp_path):
     script = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert hformat.inspect(tmp_path / "sales.orc")["rows"] == 400
+
+
+def test_a_salvage_writes_its_output_and_then_raises(tmp_path):
+    assert hformat.convert(EVENTS, tmp_path / "whole.parquet", salvage=True)["left_out"] == []
+    damaged = tmp_path / "damaged.orc"
+    damaged.write_bytes(EVENTS.read_bytes()[:100] + bytes(20_000) + EVENTS.read_bytes()[20_100:])
+    with pytest.raises(hformat.IncompleteError, match="damaged.orc, from byte 3 ") as raised:
+        hformat.convert(damaged, tmp_path / "rest.orc", salvage=True)
+    assert [(it["first_row"], it["rows"]) for it in raised.value.result["left_out"]] == [(0, 3000)]
+    assert pyarrow.orc.read_table(tmp_path / "rest.orc") == pyarrow.orc.read_table(EVENTS).slice(3000)
+    with pytest.raises(hformat.UsageError, match="only convert"):
+        hformat.scan(damaged, salvage=True)

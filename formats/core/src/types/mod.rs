@@ -2,6 +2,7 @@
 
 mod parse;
 
+pub use self::parse::after_blanks;
 use std::{borrow::Cow, fmt, ops::Deref, sync::Arc};
 
 pub use arrow_schema::TimeUnit;

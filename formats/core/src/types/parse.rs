@@ -27,22 +27,27 @@ const KINDS: [&str; 19] = [
     "uniontype",
 ];
 
+/// SQL text without the spaces and comments at its start.
+pub fn after_blanks(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        text = if let Some(comment) = text.strip_prefix("--") {
+            comment.split_once('\n').map_or("", |(_, rest)| rest)
+        } else if let Some((_, rest)) = text.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+            rest
+        } else {
+            return text;
+        };
+    }
+}
+
 struct Parser<'a> {
     rest: &'a str,
 }
 
 impl<'a> Parser<'a> {
     fn skip_blank(&mut self) {
-        loop {
-            self.rest = self.rest.trim_start();
-            self.rest = if let Some(comment) = self.rest.strip_prefix("--") {
-                comment.split_once('\n').map_or("", |(_, rest)| rest)
-            } else if let Some((_, rest)) = self.rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
-                rest
-            } else {
-                return;
-            };
-        }
+        self.rest = after_blanks(self.rest);
     }
 
     fn expected(&self, what: &str) -> Error {

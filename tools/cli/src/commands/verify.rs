@@ -34,8 +34,9 @@ impl Verify {
         let (summary, scan) = match status.with_progress(verify) {
             Err(first) if first.kind() != ErrorKind::Usage && hformat::is_folder(&self.input).unwrap_or(false) => {
                 let damaged = context.damaged_files(&self.input, &reading)?;
-                let others = damaged.iter().filter(|error| error.file() != first.file());
-                std::iter::once(&first).chain(others).for_each(|error| status.fail(error));
+                let mut all = Vec::from_iter(damaged.iter().filter(|it| it.file() != first.file()).chain([&first]));
+                all.sort_by_key(|error| error.file());
+                all.into_iter().for_each(|error| status.fail(error));
                 return Ok(Exit::Failed);
             }
             outcome => outcome?,

@@ -136,3 +136,21 @@ fn numbered_columns_join_named_ones_only_under_a_ddl() {
     at.refuses("cat t", "only number them");
     assert_eq!(at.rows(r#"t --schema "id int, name string, added string""#), ["1,x,", "2,y,z"]);
 }
+
+#[test]
+fn inspect_counts_the_stripes_that_a_filter_reads_in_a_table() {
+    let at = Warehouse::new();
+    at.numbers("n.csv", 0..6, 3);
+    at.ok("convert n.csv t --to orc --partition-by k");
+    assert!(at.ok("inspect t --where id>3").contains("the filter reads 2 of 3 stripes"));
+}
+
+#[test]
+fn a_partitioned_table_equals_its_copy_in_one_file() {
+    let at = Warehouse::new();
+    at.hive_table("table-partitioned-bucketed-rcfile");
+    for name in ["one.parquet", "one.orc"] {
+        at.ok(&format!("convert t {name} --ddl t.sql"));
+        assert_eq!(at.ok(&format!("diff t {name} --ddl t.sql")), "equal: 41 rows on each side\n");
+    }
+}

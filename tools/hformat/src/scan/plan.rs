@@ -149,10 +149,25 @@ impl Plan {
             if let Some(example) = example.filter(|_| self.files.is_empty() || self.reading.filter.iter().any(lacks)) {
                 self.stored = unify(&self.stored, &example)?;
             }
+        } else {
+            self.take_partition_columns_from_files();
         }
         self.select()?;
         self.prune_buckets()?;
         Ok(self)
+    }
+
+    /// A partitioned table that was written as one file stores the columns that its folders held.
+    fn take_partition_columns_from_files(&mut self) {
+        let declared = self.reading.table.iter().flat_map(|table| table.partition_columns.iter());
+        let known = self.with_partition_columns(&self.stored);
+        let mut lacking: Vec<Field> = declared.filter(|it| known.index_of(&it.name).is_err()).cloned().collect();
+        // A file that does not open says so when it is read.
+        let first = self.files.first().filter(|_| !lacking.is_empty()).and_then(|file| self.open_file(file).ok());
+        if let Some(OpenFile { reader, .. }) = first {
+            lacking.retain(|column| reader.schema().index_of(&column.name).is_ok());
+            self.stored = self.stored.iter().cloned().chain(lacking).collect();
+        }
     }
 
     fn own_columns(&self, stored: &Schema) -> Vec<usize> {

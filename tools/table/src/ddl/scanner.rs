@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use hformat_core::{Error, HiveType, Result};
+use hformat_core::{Error, HiveType, Result, after_blanks};
 
 /// Resolves the escapes of a HiveQL string, given without its quotes: `\t`, `\001`, `\u0001` and the like.
 ///
@@ -110,16 +110,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn skip_blank(&mut self) {
-        loop {
-            self.rest = self.rest.trim_start();
-            self.rest = if let Some(comment) = self.rest.strip_prefix("--") {
-                comment.split_once('\n').map_or("", |(_, rest)| rest)
-            } else if let Some((_, rest)) = self.rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
-                rest
-            } else {
-                return;
-            };
-        }
+        self.rest = after_blanks(self.rest);
     }
 
     /// The next character that is not blank or in a comment.

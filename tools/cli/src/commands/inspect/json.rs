@@ -49,8 +49,7 @@ pub fn file(file: &Inspection, filtered: bool) -> Json {
     described["columns"] = description.columns.iter().map(column).collect();
     described["stripes"] = description.stripes.iter().map(|it| stripe(it, &description.columns)).collect();
     if filtered {
-        let Totals { stripes, stripes_read, row_groups, row_groups_read } = Totals::of(file);
-        described["skipping"] = json!({"stripes": stripes, "stripes_read": stripes_read, "row_groups": row_groups, "row_groups_read": row_groups_read});
+        described["skipping"] = Totals::of(file).json();
     }
     described
 }

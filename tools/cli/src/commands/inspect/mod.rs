@@ -38,7 +38,7 @@ pub struct Inspect {
 
 /// How much of a file a filter reads.
 #[derive(Clone, Copy, Default)]
-struct Totals {
+pub struct Totals {
     stripes: u64,
     stripes_read: u64,
     row_groups: u64,
@@ -48,7 +48,16 @@ struct Totals {
 impl Totals {
     /// A stripe of a format that cannot skip is one row group, and is read.
     fn of(file: &Inspection) -> Self {
-        file.description.stripes.iter().fold(Self::default(), |sum, stripe| {
+        Self::default().with(file)
+    }
+
+    fn json(self) -> Json {
+        let Self { stripes, stripes_read, row_groups, row_groups_read } = self;
+        json!({"stripes": stripes, "stripes_read": stripes_read, "row_groups": row_groups, "row_groups_read": row_groups_read})
+    }
+
+    fn with(self, file: &Inspection) -> Self {
+        file.description.stripes.iter().fold(self, |sum, stripe| {
             let (groups, read) = stripe.skipping.as_ref().map_or((1, 1), |it| (it.row_groups, it.row_groups_read));
             Self {
                 stripes: sum.stripes + 1,
@@ -91,6 +100,11 @@ impl Inspect {
         let reading = self.reading.build(Purpose::Show)?;
         if hformat::is_folder(&self.input)? {
             let survey = context.survey(&self.input, &reading)?;
+            let of_table =
+                |scan: Scan| scan.inspect().try_fold(Totals::default(), |sum, it| it.map(|it| sum.with(&it)));
+            // Only the formats that record their number of rows have statistics.
+            let can_skip = reading.filter.is_some() && survey.total.rows.is_some_and(|rows| rows > 0);
+            let skipping = can_skip.then(|| context.scan(&[&self.input], &reading).and_then(of_table)).transpose()?;
             // A list of columns has no name, and says nothing of buckets.
             let table = reading.table.filter(|table| !table.name.is_empty());
             let (declared, properties) = (table.is_some(), reading.properties);
@@ -99,7 +113,7 @@ impl Inspect {
             let mut merged = context.concatenate(&self.input, &plan)?;
             let surveyed: HashSet<_> = survey.partitions.iter().map(|(path, _)| path).collect();
             merged.retain(|it| surveyed.contains(&survey.folder.join(&it.partition)));
-            return Ok(Report::Table(Box::new(table::TableView { survey, merged, declared })));
+            return Ok(Report::Table(Box::new(table::TableView { survey, merged, declared, skipping })));
         }
         let scan: Scan = context.scan(&[&self.input], &reading)?;
         let named = reading.columns.is_some().then(|| scan.schema().iter().map(|field| field.name.clone()).collect());

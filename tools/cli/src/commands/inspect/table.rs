@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use hformat::{Concatenated, Contents, SIZE_CLASSES, Survey, Tally};
 use serde_json::{Value as Json, json};
 
+use super::Totals;
 use crate::terminal::{bar, count, counted, escaped, size, write_table};
 
 /// Without `--all`, only so many partitions are shown: those with the most files.
@@ -18,6 +19,8 @@ pub struct TableView {
     pub merged: Vec<Concatenated>,
     /// Whether a DDL says how the table is bucketed.
     pub declared: bool,
+    /// What a filter reads of the partitions and buckets that it leaves.
+    pub skipping: Option<Totals>,
 }
 
 fn class_name(class: usize) -> String {
@@ -64,6 +67,9 @@ impl TableView {
             .map(|(format, schema, it)| with(json!({"format": format, "schema": schema.to_string()}), *it))
             .collect();
         described["concatenate"] = json!({"files_before": total.tally.files, "files_after": self.files_after()});
+        if let Some(totals) = self.skipping {
+            described["skipping"] = totals.json();
+        }
         described
     }
 
@@ -107,6 +113,10 @@ impl TableView {
             out += &format!("\n{format}, {} ({}):\n", counted(tally.files, "file"), size(tally.bytes));
             let columns: Vec<_> = schema.iter().map(|it| escaped(&format!("{} {}", it.name, it.ty))).collect();
             out.extend(columns.iter().map(|column| format!("  {column}\n")));
+        }
+        if let Some(Totals { stripes, stripes_read, .. }) = self.skipping {
+            out += &format!("\nthe filter reads {} of {}; ", count(stripes_read), counted(stripes, "stripe"));
+            out += "inspect one file with it to see why\n";
         }
         out + &match self.files_after() {
             after if after == total.tally.files => "\nconcatenate would find nothing to merge\n".to_owned(),
