@@ -127,12 +127,6 @@ impl Error {
         self
     }
 
-    /// Drops a name that would mean nothing to the user.
-    pub fn without_file(mut self) -> Self {
-        self.0.file = None;
-        self
-    }
-
     /// Drops an index that cannot be translated into a row.
     pub fn without_row(mut self) -> Self {
         self.0.row = None;

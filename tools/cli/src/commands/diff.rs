@@ -71,7 +71,11 @@ impl Diff {
             right = Reading { table: Some(read_ddl(path)?), serde: None, properties: Default::default(), ..right };
         } else if context.registry.input_by_extension(&self.right.to_string_lossy()).is_some() {
             // An export such as CSV has the table's columns, but a layout of its own.
-            right.table = right.table.map(|table| TableDef { columns: table.columns, ..TableDef::default() });
+            right.table = right.table.map(|TableDef { columns, partition_columns, .. }| TableDef {
+                columns,
+                partition_columns,
+                ..TableDef::default()
+            });
         }
         let (left, right) = (context.scan(&[&self.left], &left)?, context.scan(&[&self.right], &right)?);
         let outcome = status.with_progress(|| left.diff(&right, !self.unordered))?;
