@@ -6,6 +6,7 @@ use std::{
 };
 
 use datafusion::{
+    arrow::datatypes::{Fields, Schema as ArrowSchema},
     common::{DFSchema, ScalarValue, tree_node::TreeNodeRecursion},
     error::DataFusionError,
     execution::{SessionState, SessionStateBuilder, runtime_env::RuntimeEnvBuilder},
@@ -13,7 +14,7 @@ use datafusion::{
         Expr, JoinType, LogicalPlan, LogicalPlanBuilder, lit,
         planner::{ExprPlanner, RelationPlanner},
     },
-    physical_plan::{ExecutionPlan, execute_stream},
+    physical_plan::{ExecutionPlan, execute_stream, stream::RecordBatchStreamAdapter},
     physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner},
     prelude::SessionConfig,
     sql::{
@@ -280,8 +281,15 @@ impl Engine {
 
     /// Gives `work` the plan's rows, as they come.
     pub(crate) fn run<T>(&self, plan: LogicalPlan, work: impl FnOnce(&Scan) -> Result<T>) -> Result<T> {
+        let planned = plan.schema().clone();
         let plan = self.physical(plan)?;
         let rows = self.runtime.block_on(async { execute_stream(plan, self.state.task_ctx()) }).map_err(failure)?;
+        // The optimiser removes casts that change only a column's marks, such as a varchar's length.
+        let given = rows.schema();
+        let fields = given.fields().iter().zip(planned.fields());
+        let fields: Fields =
+            fields.map(|(given, planned)| (**given).clone().with_metadata(planned.metadata().clone())).collect();
+        let rows = Box::pin(RecordBatchStreamAdapter::new(ArrowSchema::new(fields).into(), rows));
         with_scan(&self.context, self.runtime.handle(), rows, work).map_err(failure)
     }
 }

@@ -26,13 +26,17 @@ pub(super) enum Aggregate {
     Average,
     /// Its result is an int.
     Rank,
+    /// It may take several values, and then counts the rows that have them all.
+    Count,
+    /// Its default may be longer than a varchar column allows.
+    Shifted,
 }
 
 /// Hive's names, of which the first is DataFusion's too.
 const AGGREGATES: &[(&[&str], Aggregate)] = {
-    use Aggregate::{Average, OfNumbers, Plain, Rank};
+    use Aggregate::{Average, Count, OfNumbers, Plain, Rank, Shifted};
     &[
-        (&["count"], Plain),
+        (&["count"], Count),
         (&["min"], Plain),
         (&["max"], Plain),
         (&["collect_list"], Plain),
@@ -53,8 +57,8 @@ const AGGREGATES: &[(&[&str], Aggregate)] = {
         (&["ntile"], Rank),
         (&["percent_rank"], Plain),
         (&["cume_dist"], Plain),
-        (&["lag"], Plain),
-        (&["lead"], Plain),
+        (&["lag"], Shifted),
+        (&["lead"], Shifted),
         (&["first_value"], Plain),
         (&["last_value"], Plain),
     ]

@@ -135,6 +135,10 @@ impl Scope<'_> {
         match mark {
             "#literal" => number_literal(detail),
             "#number" => self.number(arguments.remove(0)),
+            "#unmarked" => match self.type_of(&arguments[0])? {
+                HiveType::String => self.explicit_cast(arguments.remove(0), &HiveType::String),
+                _ => Ok(arguments.remove(0)),
+            },
             "#average" => self.average(arguments),
             "#case" => self.case(arguments),
             "#in" => self.unified(arguments, true).map(|mut list| list.remove(0).in_list(list, false)),

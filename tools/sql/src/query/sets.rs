@@ -6,7 +6,7 @@ use datafusion::{
     common::{DFSchema, plan_err},
     error::Result,
     logical_expr::{
-        Expr, LogicalPlan, LogicalPlanBuilder,
+        Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder,
         planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning},
     },
     sql::sqlparser::{
@@ -78,8 +78,11 @@ impl Sets {
         for (left, right) in left.into_iter().zip(right) {
             let (name, pair) = (left.name.clone(), [Expr::Column(left), Expr::Column(right)]);
             let ty = Scope::common(&[scopes[0].type_of(&pair[0])?, scopes[1].type_of(&pair[1])?], false)?;
+            // A cast drops the mark of a varchar whose length the other side may exceed.
+            let marks_agree = pair[0].metadata(scopes[0].schema)? == pair[1].metadata(scopes[1].schema)?;
+            let cast = if marks_agree { Scope::cast } else { Scope::explicit_cast };
             for ((column, scope), columns) in pair.into_iter().zip(&scopes).zip(&mut columns) {
-                columns.push(scope.cast(column, &ty)?.alias(&name));
+                columns.push(cast(scope, column, &ty)?.alias(&name));
             }
         }
         let ([left, right], [of_left, of_right]) = (sides.clone().map(LogicalPlanBuilder::from), columns);

@@ -49,6 +49,13 @@ pub(super) fn keep_number(expr: &mut Expr) {
     }
 }
 
+fn argument(function: &str, argument: FunctionArg) -> Result<Expr> {
+    match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
+        other => Err(unsupported(format!("`{other}` as an argument of {function}()"))),
+    }
+}
+
 fn aggregate(mut call: Function, name: &str, kind: Aggregate) -> Expr {
     let mut first = None;
     if let FunctionArguments::List(list) = &mut call.args {
@@ -59,10 +66,20 @@ fn aggregate(mut call: Function, name: &str, kind: Aggregate) -> Expr {
             }
         }
     }
+    if let (Aggregate::Count, FunctionArguments::List(list)) = (kind, &mut call.args)
+        && list.args.len() > 1
+        && let Ok(values) = list.args.iter().map(|it| argument(name, it.clone())).collect::<Result<Vec<_>>>()
+    {
+        let has_all =
+            values.iter().map(|it| Expr::IsNotNull(it.clone().into())).reduce(|a, b| binary(a, BinaryOperator::And, b));
+        let row = marked("if", has_all.into_iter().chain([marked("struct", values), Expr::value(Value::Null)]));
+        list.args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(row))];
+    }
     let named =
         |name: &str| Expr::Function(Function { name: ObjectName::from(vec![Ident::new(name)]), ..call.clone() });
     match (kind, first) {
         (Aggregate::Average, Some(value)) => marked("#average", [value, named(name), named("sum"), named("count")]),
+        (Aggregate::Shifted, _) => marked("#unmarked", [named(name)]),
         (Aggregate::Rank, _) => marked("#cast int", [named(name)]),
         _ => named(name),
     }
@@ -80,12 +97,8 @@ fn call(call: Function) -> Result<Expr> {
     if call.over.is_some() || list.is_some_and(|list| list.duplicate_treatment.is_some()) {
         return Err(unsupported(format!("OVER or DISTINCT with {name}()")));
     }
-    let argument = |argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        other => Err(unsupported(format!("`{other}` as an argument of {name}()"))),
-    };
     let arguments = if let FunctionArguments::List(list) = call.args { list.args } else { Vec::new() };
-    Ok(marked(&name, arguments.into_iter().map(argument).collect::<Result<Vec<_>>>()?))
+    Ok(marked(&name, arguments.into_iter().map(|it| argument(&name, it)).collect::<Result<Vec<_>>>()?))
 }
 
 /// Whether an expression is one that Hive has, judged before its parts are rewritten.
