@@ -2,8 +2,11 @@
 
 use hformat_table::Scanner;
 
-/// The statements that a semicolon ends, each with the number of its first line, and the rest if there is any.
-pub(super) fn split(script: &str) -> (Vec<(usize, &str)>, Option<(usize, &str)>) {
+/// The number of a statement's first line, and its text.
+type Statement<'a> = (usize, &'a str);
+
+/// The statements that a semicolon ends, and the rest if there is any.
+pub(super) fn split(script: &str) -> (Vec<Statement<'_>>, Option<Statement<'_>>) {
     let script = script.trim_start_matches('\u{FEFF}');
     let (mut scanner, mut found, mut line, mut counted) = (Scanner::new(script), Vec::new(), 1, script);
     while scanner.peek().is_some() {
