@@ -18,22 +18,25 @@ HFORMAT_SQL = os.environ.get("HFORMAT_SQL", str(ROOT / "target/debug/hformat-sql
 QUERIES = ROOT / "tools/sql/tests/sql/scripts/queries.slt"
 
 
+def forget_jvm():
+    """A JVM keeps the options of its first session, so this module shares none with the others."""
+    if SparkContext._gateway:
+        SparkContext._gateway.shutdown()
+        SparkContext._gateway = SparkContext._jvm = None
+
+
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark")
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", TZ="UTC")
     time.tzset()
-    # Another module's JVM would keep its own options.
-    if SparkContext._gateway:
-        SparkContext._gateway.shutdown()
-        SparkContext._gateway = SparkContext._jvm = None
+    forget_jvm()
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.extraJavaOptions": f"-Dderby.system.home={folder} -Duser.timezone=UTC",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "FATAL",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.sql.shuffle.partitions": "1",
         # Hive's own casts, and Hive's own classes for every format.
@@ -44,6 +47,7 @@ def spark(tmp_path_factory):
     session = SparkSession.builder.master("local[1]").config(map=settings).enableHiveSupport().getOrCreate()
     yield session
     session.stop()
+    forget_jvm()
 
 
 def records(script):
