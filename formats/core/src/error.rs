@@ -57,6 +57,13 @@ impl Error {
             .with_remedy("the file is damaged or incomplete: restore it from another copy, or try convert --salvage")
     }
 
+    /// A file that is no longer as it was when it was listed or opened.
+    #[cold]
+    pub fn changed() -> Self {
+        Self::from(io::Error::other("the file changed while it was being read"))
+            .with_remedy("wait until its writer has finished, then try again")
+    }
+
     /// Something valid that hformat does not implement.
     pub fn unsupported(cause: impl fmt::Display, remedy: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unsupported, cause).with_remedy(remedy)

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    fmt, io,
+    fmt,
     ops::Range,
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
@@ -95,8 +95,7 @@ async fn fetch(place: Place, listed: Object, requests: Vec<Range<u64>>) -> Resul
         let now = object(&response.meta);
         let bytes = response.bytes().await.map_err(|it| place.explain(it))?;
         if (now.version, now.size, bytes.len() as u64) != (listed.version, listed.size, range.end - range.start) {
-            let error = Error::from(io::Error::other("the file changed while it was being read"));
-            return Err(error.with_remedy("wait until its writer has finished, then try again").in_file(&place.url));
+            return Err(Error::changed().in_file(&place.url));
         }
         Ok((range.start, bytes))
     };

@@ -293,7 +293,7 @@ impl<'a> PartitionJob<'a> {
             }
             // Every read from a store checks this.
             if !is_url(&from) && Stamp::of(&from)? != Some(*stamp) {
-                return Err(crate::scan::changed().in_file(from.display()));
+                return Err(Error::changed().in_file(from.display()));
             }
         }
         Ok(self.report)

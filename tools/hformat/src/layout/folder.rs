@@ -71,7 +71,7 @@ pub(crate) fn visible_entries(folder: &Path, depth: usize) -> Result<Vec<Entry>>
         }
         // A folder that was swapped out meanwhile may have been emptied under us.
         if fs::metadata(folder)?.ino() != before {
-            return Err(crate::scan::changed());
+            return Err(Error::changed());
         }
         entries.sort_unstable();
         Ok(entries)

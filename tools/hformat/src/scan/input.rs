@@ -144,12 +144,7 @@ impl InputFile {
         let Place::Disk { path, modified } = &self.place else { return Ok(()) };
         match fs::metadata(path) {
             Ok(now) if now.len() == self.size && now.modified().ok() == *modified => Ok(()),
-            _ => Err(changed().in_file(&self.name)),
+            _ => Err(Error::changed().in_file(&self.name)),
         }
     }
-}
-
-pub(crate) fn changed() -> Error {
-    Error::from(io::Error::other("the file changed while it was being read"))
-        .with_remedy("wait until its writer has finished, then try again")
 }

@@ -26,7 +26,7 @@ use hformat_core::{
     time::{Calendar, Zone},
 };
 use hformat_table::{TableDef, bucket::Sample};
-pub(crate) use input::{InputFile, changed};
+pub(crate) use input::InputFile;
 pub(crate) use open::{OpenFile, Opener};
 pub(crate) use plan::Plan;
 pub use portion::Portion;
