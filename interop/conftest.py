@@ -25,7 +25,7 @@ def pacific_hive(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def start_server(tmp_path_factory):
-    """Gives the `s3`, `azure` or `hdfs` server, which is started when it is first asked for."""
+    """Gives the `s3`, `google`, `azure` or `hdfs` server, which is started when it is first asked for."""
     with contextlib.ExitStack() as stack:
         yield functools.cache(lambda kind: stack.enter_context(getattr(servers, kind)(tmp_path_factory.mktemp(kind))))
 

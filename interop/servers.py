@@ -5,13 +5,14 @@ import contextlib
 import http.client
 import http.server
 import importlib.util
+import json
 import os
 import socket
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +105,27 @@ def s3(folder: Path) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
+def google(folder: Path) -> Iterator[Server]:
+    """Google's XML API is S3's but for its credentials and conditions, so MinIO stands in, with an open bucket."""
+
+    def as_for_s3(headers: dict[str, str]) -> dict[str, str]:
+        headers.pop("authorization", None)
+        return headers | ({"If-None-Match": "*"} if headers.pop("x-goog-if-generation-match", None) == "0" else {})
+
+    with s3(folder) as server, proxy(server, as_for_s3) as between:
+        grant = {"Effect": "Allow", "Principal": "*", "Action": "s3:*", "Resource": "arn:aws:s3:::warehouse*"}
+        signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{KEY}:{SECRET}", "--noproxy", "*"]
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [grant]})
+        put = ["-XPUT", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--data", policy]
+        url = f"{server.environment['AWS_ENDPOINT_URL']}/warehouse?policy="
+        subprocess.run(["curl", "--silent", "--show-error", "--fail", *signed, *put, url], check=True)
+        account = dict.fromkeys(["private_key", "private_key_id", "client_email"], "")
+        key = json.dumps({**account, "gcs_base_url": between.endpoint, "disable_oauth": True})
+        environment = {"GOOGLE_SERVICE_ACCOUNT_KEY": key, "GOOGLE_BASE_URL": between.endpoint}
+        yield replace(server, root="gs://warehouse", environment=environment)
+
+
+@contextlib.contextmanager
 def azure(_folder: Path) -> Iterator[Server]:
     from pyarrow.fs import AzureFileSystem
 
@@ -169,7 +191,7 @@ class Proxy:
 
 
 @contextlib.contextmanager
-def proxy(server: Server) -> Iterator[Proxy]:
+def proxy(server: Server, translate: Callable[[dict[str, str]], dict[str, str]] = dict) -> Iterator[Proxy]:
     state, lock = Proxy(), threading.Lock()
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -182,7 +204,7 @@ def proxy(server: Server) -> Iterator[Proxy]:
                 return self.send_error(fate)
             host = server.environment["AWS_ENDPOINT_URL"].removeprefix("http://")
             with contextlib.closing(http.client.HTTPConnection(host)) as upstream:
-                upstream.request(self.command, self.path, body, dict(self.headers))
+                upstream.request(self.command, self.path, body, translate(dict(self.headers)))
                 response = upstream.getresponse()
                 body = response.read()
             with lock:

@@ -1,4 +1,4 @@
-"""Every command on S3, Azure and HDFS. What is in a store is always put and fetched by another client."""
+"""Every command on each kind of store. What is in one is always put and fetched by another client."""
 
 import io
 import json
@@ -16,7 +16,7 @@ from servers import KEY, SECRET, local_files, proxy
 from tools import HERE, HFORMAT, hformat, parse_rows
 
 HIVE = HERE.parent / "testdata/hive"
-everywhere = pytest.mark.parametrize("store", ["s3", "azure", "hdfs"], indirect=True)
+everywhere = pytest.mark.parametrize("store", ["s3", "google", "azure", "hdfs"], indirect=True)
 
 
 def rows(*words):
@@ -118,7 +118,7 @@ def test_a_table_is_created_appended_to_overwritten_and_merged(store, tmp_path):
     assert (len(store.files("merged")), stored_ids(store, "merged")) == (3, expected)
 
 
-@pytest.mark.parametrize(("store", "count"), [("s3", 1100), ("hdfs", 150)], indirect=["store"])
+@pytest.mark.parametrize(("store", "count"), [("s3", 1100), ("google", 1100), ("hdfs", 150)], indirect=["store"])
 def test_a_listing_of_several_pages_misses_nothing(store, count, tmp_path):
     hformat("convert", numbers(tmp_path, range(count)), f"{store.root}/t", "--to=avro", "--partition-by=id")
     assert ids(f"{store.root}/t") == list(range(count))
