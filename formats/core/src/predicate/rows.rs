@@ -2,16 +2,17 @@
 
 use std::{
     cmp::Ordering,
-    ops::{Bound, RangeBounds},
+    ops::{Bound, Range, RangeBounds},
 };
 
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType,
+    Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType,
     cast::AsArray,
     types::{Date32Type, Decimal64Type, Int32Type, Int64Type},
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
+use multiversion::multiversion;
 
 use super::{Column, Leaf, Operator, Predicate, Test, Value, ValueReader};
 use crate::{HiveType, column::presence, literal::power_of_ten, time::NANOS_PER_DAY};
@@ -52,9 +53,31 @@ impl Column {
     }
 }
 
-fn between<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array, (low, high): (i64, i64)) -> BooleanBuffer {
-    let values = array.as_primitive::<T>().values();
-    BooleanBuffer::collect_bool(values.len(), |row| (low <= values[row].into()) & (values[row].into() <= high))
+/// Which values lie from `low` to `high`, compared in their own width so that more fit a vector.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+fn within<T: Copy + Ord>(values: &[T], low: T, high: T) -> BooleanBuffer {
+    let word = |values: &[T]| {
+        let mut passes = [0_u8; 64];
+        passes.iter_mut().zip(values).for_each(|(pass, &value)| *pass = u8::from((low <= value) & (value <= high)));
+        // The product has the low bit of each of eight bytes in its top byte.
+        let bits = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        passes.as_chunks().0.iter().enumerate().fold(0, |word, (at, eight)| word | bits(eight) << (8 * at)).to_le()
+    };
+    let ((whole, rest), mut words) = (values.as_chunks::<64>(), vec![0_u64; values.len() / 64 + 1]);
+    words.iter_mut().zip(whole).for_each(|(bits, values)| *bits = word(values));
+    words[whole.len()] = word(rest);
+    BooleanBuffer::new(words.into(), 0, values.len())
+}
+
+fn between<T>(array: &dyn Array, (low, high): (i64, i64)) -> BooleanBuffer
+where
+    T: ArrowPrimitiveType<Native: Ord + Into<i64> + TryFrom<i64>>,
+{
+    let (least, greatest): (i64, i64) = (T::Native::MIN_TOTAL_ORDER.into(), T::Native::MAX_TOTAL_ORDER.into());
+    match (low.max(least).try_into(), high.min(greatest).try_into()) {
+        (Ok(low), Ok(high)) => within(array.as_primitive::<T>().values(), low, high),
+        _ => BooleanBuffer::new_unset(array.len()),
+    }
 }
 
 impl Leaf {
@@ -143,6 +166,40 @@ impl Predicate {
             Self::Or(parts) => parts
                 .iter()
                 .fold(BooleanBuffer::new_unset(rows), |so_far, part| &so_far | &part.matching_rows(rows, top)),
+        }
+    }
+
+    /// The rows from the first match to the last, if any matches. A reader need decode its other columns only there.
+    pub fn matching_span<'a>(&self, rows: usize, top: &impl Fn(usize) -> &'a ArrayRef) -> Option<Range<usize>> {
+        let matches = self.matching_rows(rows, top);
+        let (at, word) = matches.bit_chunks().iter_padded().enumerate().filter(|(_, word)| *word != 0).last()?;
+        Some(matches.set_indices().next()?..64 * at + word.ilog2() as usize + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::Int32Array;
+
+    use super::*;
+
+    #[test]
+    fn a_range_matches_the_same_rows_at_every_length_and_past_the_types_ends() {
+        let (least, greatest) = (i64::from(i32::MIN), i64::from(i32::MAX));
+        let values = Vec::from_iter([i32::MAX, i32::MIN].into_iter().chain((0..200).map(|it| it * 37 % 101 - 50)));
+        let ends = [least - 1, least, -50, 0, 49, greatest, greatest + 1];
+        for (low, high) in ends.iter().flat_map(|&low| ends.map(|high| (low, high))) {
+            let filter = Predicate::parse(&format!("n BETWEEN {low} AND {high}"), &"n int".parse().unwrap()).unwrap();
+            for rows in [0, 1, 63, 64, 65, 128, 202] {
+                let array: ArrayRef = Arc::new(Int32Array::from(values[..rows].to_vec()));
+                let wanted = Vec::from_iter((0..rows).filter(|&row| (low..=high).contains(&values[row].into())));
+                let found = Vec::from_iter(filter.matching_rows(rows, &|_| &array).set_indices());
+                assert_eq!(found, wanted, "{low} to {high} in {rows} rows");
+                let span = wanted.first().zip(wanted.last()).map(|(&first, &last)| first..last + 1);
+                assert_eq!(filter.matching_span(rows, &|_| &array), span, "{low} to {high} in {rows} rows");
+            }
         }
     }
 }

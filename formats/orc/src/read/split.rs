@@ -297,12 +297,9 @@ impl Decoder {
             self.read(&mut arrays, &rows, |index| tested.contains(&index))?;
             let decoded: Vec<&ArrayRef> = arrays.iter().flatten().collect();
             let top = |index| decoded[tested.partition_point(|&it| it < index)];
-            let matches = predicate.matching_rows((rows.end - rows.start) as usize, &top);
-            let Some((first, last)) = matches.set_indices().next().zip(matches.set_indices().last()) else {
-                return Ok(None);
-            };
-            arrays.iter_mut().flatten().for_each(|array| *array = array.slice(first, last + 1 - first));
-            rows = rows.start + first as u64..rows.start + last as u64 + 1;
+            let Some(span) = predicate.matching_span((rows.end - rows.start) as usize, &top) else { return Ok(None) };
+            arrays.iter_mut().flatten().for_each(|array| *array = array.slice(span.start, span.len()));
+            rows = rows.start + span.start as u64..rows.start + span.end as u64;
         }
         self.read(&mut arrays, &rows, |_| true)?;
         column::batch(&selection.schema, arrays.into_iter().flatten().collect(), (rows.end - rows.start) as usize)

@@ -1,6 +1,6 @@
 //! Turns the integers and bytes of streams into a column's values.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{iter, ops::RangeInclusive, sync::Arc};
 
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
@@ -69,9 +69,13 @@ pub fn longs(stream: &mut IntegerReader, rows: &Rows) -> Result<Vec<i64>> {
     Ok(values)
 }
 
+/// The ends are less than 2^63 apart.
 #[multiversion(targets("x86_64+avx2"))]
 fn all_within(values: &[i64], low: i64, high: i64) -> bool {
-    !values.iter().fold(false, |outside, &value| outside | (value < low) | (value > high))
+    // Counted from `low`, a value that is outside has its top bit set, or is past a span that has not.
+    let span = high.wrapping_sub(low);
+    let outside = |value: i64| value.wrapping_sub(low) | span.wrapping_sub(value.wrapping_sub(low));
+    values.iter().fold(0, |any, &value| any | outside(value)) >= 0
 }
 
 #[multiversion(targets("x86_64+avx2"))]
@@ -125,12 +129,15 @@ enum Digits {
 }
 
 fn digits(input: &mut Input, count: usize) -> Result<Digits> {
-    let (mut narrow, mut filled) = (vec![0; count], 0);
+    // Room is cleared a little ahead of the values, so that it is still in cache when they come.
+    const STEP: usize = 2048;
+    let (mut narrow, mut filled) = (with_room(count), 0);
     while filled < count {
+        narrow.resize(count.min(filled + STEP), 0);
         let (bytes, values) = varint::read_short(input.at_hand(), &mut narrow[filled..]);
         input.consume(bytes, |_| ())?;
         filled += values;
-        for _ in 0..(count - filled).min(16) {
+        for _ in 0..(narrow.len() - filled).min(16) {
             let value = varint::read_signed(input)?;
             let Ok(value) = value.try_into() else {
                 let so_far = narrow[..filled].iter().map(|&value| Ok(value.into())).chain([Ok(value)]);
@@ -152,30 +159,30 @@ pub fn decimals(
     (precision, scale): (u8, u8),
     gate: &mut Gate<'_>,
 ) -> Result<ArrayRef> {
-    // The scales, which stay empty for as long as all are the column's own.
-    let (mut stored_scales, mut seen) = (Vec::new(), 0);
-    scales.read(rows.values, |block| {
-        if !stored_scales.is_empty() || !all_within(block, scale.into(), scale.into()) {
-            stored_scales.resize(seen, scale.into());
-            stored_scales.extend_from_slice(block);
+    let (mut digits, largest) = (digits(input, rows.values)?, power_of_ten(precision.min(MAX_DECIMAL64_PRECISION)) - 1);
+    // Values are brought to the column's scale until one cannot be. The scales from there on are kept.
+    let (mut scaled, mut other_scales, mut fit) = (0, Vec::new(), true);
+    scales.read(rows.values, |mut block| {
+        if let (Digits::Narrow(values), true) = (&mut digits, other_scales.is_empty()) {
+            let values = &mut values[scaled..][..block.len()];
+            let count = scale_up(values, block, scale);
+            fit &= all_within(values, -largest as i64, largest as i64);
+            (scaled, block) = (scaled + count, &block[count..]);
         }
-        seen += block.len();
+        other_scales.extend_from_slice(block);
     })?;
-    let largest = power_of_ten(precision.min(MAX_DECIMAL64_PRECISION)) as i64 - 1;
-    let wide = match digits(input, rows.values)? {
-        Digits::Narrow(mut values) => {
-            if all_within(&values, -largest, largest) && scale_up(&mut values, &stored_scales, scale, largest) {
-                let values = rows.spread(values);
-                return Ok(match precision {
-                    ..=MAX_DECIMAL64_PRECISION => column::decimal64(values.into(), rows.present, precision, scale),
-                    _ => column::decimal(values.into_iter().map(i128::from).collect(), rows.present, precision, scale),
-                });
-            }
-            values.into_iter().map(i128::from).collect()
+    let wide = match digits {
+        Digits::Narrow(values) if other_scales.is_empty() && fit => {
+            let values = rows.spread(values);
+            return Ok(match precision {
+                ..=MAX_DECIMAL64_PRECISION => column::decimal64(values.into(), rows.present, precision, scale),
+                _ => column::decimal(values.into_iter().map(i128::from).collect(), rows.present, precision, scale),
+            });
         }
+        Digits::Narrow(values) => values.into_iter().map(i128::from).collect(),
         Digits::Wide(values) => values,
     };
-    stored_scales.resize(rows.values, scale.into());
+    let stored_scales = iter::repeat_n(scale.into(), scaled).chain(other_scales).collect();
     let (mut values, mut present) = (rows.spread(wide), BooleanBufferBuilder::new(rows.len));
     for (row, (value, from)) in values.iter_mut().zip(rows.spread(stored_scales)).enumerate() {
         let rescaled = rescale(*value, from, precision, scale);
@@ -195,24 +202,18 @@ pub fn decimals(
     Ok(column::decimal(values.into(), present.filter(|it| it.null_count() > 0), precision, scale))
 }
 
-/// Adds trailing zeros to bring values to `scale`. If any would not fit, it changes nothing and says so.
-fn scale_up(values: &mut [i64], scales: &[i64], scale: u8, largest: i64) -> bool {
-    if scales.is_empty() {
-        return true;
+/// Adds trailing zeros to bring values to `scale`, up to the first that would lose digits or overflow. It gives their number.
+fn scale_up(values: &mut [i64], scales: &[i64], scale: u8) -> usize {
+    if all_within(scales, scale.into(), scale.into()) {
+        return values.len();
     }
-    let (factors, lowest): ([i64; 19], _) =
-        (std::array::from_fn(|power| power_of_ten(power as u8) as i64), i64::from(scale) - 18);
-    let limits = factors.map(|factor| (largest / factor) as u64);
-    let shift = |from: i64| (i64::from(scale) - from) as usize;
-    let fits = all_within(scales, lowest, scale.into())
-        && values
-            .iter()
-            .zip(scales)
-            .fold(true, |all, (value, &from)| all & (value.unsigned_abs() <= limits[shift(from)]));
-    if fits {
-        values.iter_mut().zip(scales).for_each(|(value, &from)| *value *= factors[shift(from)]);
+    let factors: [i64; 19] = std::array::from_fn(|power| power_of_ten(power as u8) as i64);
+    for (index, (value, &from)) in values.iter_mut().zip(scales).enumerate() {
+        let factor = usize::try_from(i64::from(scale).wrapping_sub(from)).ok().and_then(|shift| factors.get(shift));
+        let Some(product) = factor.and_then(|&factor| value.checked_mul(factor)) else { return index };
+        *value = product;
     }
-    fits
+    values.len()
 }
 
 /// How one stripe's stored seconds become wall clocks.
@@ -251,5 +252,50 @@ impl TimestampBase {
             return Err(Error::corrupt("a stored timestamp is out of range"));
         }
         Ok(Arc::new(TimestampArray::new(rows.spread(values).into(), rows.present)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hformat_core::{BadValues, ReadOptions};
+
+    use super::*;
+    use crate::rle::{Packing, Sign, Version, encode_integers};
+
+    #[test]
+    fn a_decimal_of_any_stored_scale_takes_the_columns_wherever_it_is() {
+        // The stored digits and scale, the column's precision, and the digits at scale 2.
+        let cases = [
+            (-7, 0, 9, Some(-700)),
+            (7, -3, 9, Some(700_000)),
+            (1250, 3, 9, Some(125)),
+            (1255, 3, 9, Some(126)),
+            (10_000_000, 0, 9, None),
+            (1, i64::MIN, 9, None),
+            (1 << 62, 0, 18, None),
+            (1 << 62, 0, 38, Some(100 << 62)),
+            (1 << 70, 1, 38, Some(10 << 70)),
+        ];
+        let options = ReadOptions { bad_values: BadValues::Hive, ..ReadOptions::default() };
+        for ((digits, from, precision, wanted), row) in
+            cases.into_iter().flat_map(|it| [0, 1500, 4999].map(|row| (it, row)))
+        {
+            let mut stored = Vec::from_iter((0..5000).map(|at| (i128::from(at % 90), at % 3)));
+            let mut expected = Vec::from_iter(stored.iter().map(|&(it, from)| Some(it * power_of_ten(2 - from as u8))));
+            (stored[row], expected[row]) = ((digits, from), wanted);
+            let (mut data, mut scales) = (Vec::new(), Vec::new());
+            stored.iter().for_each(|&(digits, _)| varint::write_signed(digits, &mut data));
+            encode_integers(&Vec::from_iter(stored.iter().map(|it| it.1)), Sign::Signed, Packing::Aligned, &mut scales);
+            let mut scales =
+                IntegerReader::new(Input::of(&scales), Default::default(), Version::V2, Sign::Signed).unwrap();
+            let gate = &mut options.bad_values("d");
+            let array = decimals(&mut Input::of(&data), &mut scales, Rows::all(5000), (precision, 2), gate).unwrap();
+            let found = column::unscaled(&array)
+                .into_iter()
+                .enumerate()
+                .map(|(row, &it)| array.is_valid(row).then_some(it))
+                .collect::<Vec<_>>();
+            assert!(found == expected, "{digits} at scale {from} in row {row} gave {:?}", found[row]);
+        }
     }
 }

@@ -6,7 +6,7 @@ use multiversion::multiversion;
 use super::{
     DIRECT, MAX_RUN, MIN_REPEAT, PATCHED_BASE, SHORT_REPEAT, Sign,
     bitpack::{SLACK, WIDTHS, code_for, unpack},
-    varint,
+    small, varint,
 };
 use crate::{layout::Position, read::Input};
 
@@ -74,10 +74,18 @@ fn fill(
     block: &mut [i64; BLOCK + RUN_ROOM],
     wanted: usize,
 ) -> Result<usize> {
-    let mut filled = 0;
-    while filled < wanted
-        && let Some(run) = block[filled..].first_chunk_mut()
-    {
+    let (mut filled, mut bytes) = (0, [0; BLOCK + small::LONGEST]);
+    while filled < wanted {
+        if version == Version::V2 && input.at_hand().first().is_some_and(|&first| small::may_start(first)) {
+            let (size, count) = small::decode(input.at_hand(), &mut bytes, wanted - filled);
+            input.consume(size, |_| ())?;
+            let eights = block[filled..][..count.next_multiple_of(8)].as_chunks_mut::<8>().0;
+            for (eight, stored) in eights.iter_mut().zip(bytes.as_chunks::<8>().0) {
+                *eight = stored.map(|value| sign.decode(value.into()));
+            }
+            filled += count;
+        }
+        let Some(run) = block[filled..].first_chunk_mut().filter(|_| filled < wanted) else { break };
         filled += if version == Version::V2 { run_v2(input, sign, run)? } else { run_v1(input, sign, run)? };
     }
     Ok(filled)

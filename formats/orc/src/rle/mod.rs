@@ -4,6 +4,7 @@ mod bitpack;
 mod bytes;
 mod decode;
 mod encode;
+mod small;
 pub mod varint;
 
 pub use bytes::{BitReader, ByteReader, encode_bytes};

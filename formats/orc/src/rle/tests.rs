@@ -64,6 +64,52 @@ fn any_integers_survive_encoding() {
     }
 }
 
+/// A run of any kind that [`small`] takes, or of a kind that only looks like one, written from the specification.
+fn small_run(rng: &mut StdRng, bytes: &mut Vec<u8>) -> Vec<u64> {
+    let (value, count) = (rng.random::<u8>(), [1, 2, 7, 8, 9, 17, 64, 65, 300][rng.random_range(0..9)]);
+    let header = |kind: u8, code: u8| [kind << 6 | code << 1 | ((count - 1) >> 8) as u8, (count - 1) as u8];
+    match rng.random_range(0..3) {
+        0 => {
+            let (extra, high) = (rng.random_range(0..8), rng.random_ratio(1, 8));
+            bytes.extend(if high { vec![8 | extra, 1, value] } else { vec![extra, value] });
+            vec![u64::from(high) << 8 | u64::from(value); usize::from(extra) + 3]
+        }
+        1 => {
+            let width = rng.random_range(1..=9);
+            let values: Vec<u64> = (0..count).map(|_| rng.random_range(0..1 << width)).collect();
+            let bits: Vec<u8> =
+                values.iter().flat_map(|it| (0..width).rev().map(move |bit| (it >> bit & 1) as u8)).collect();
+            bytes.extend(header(DIRECT, width - 1));
+            bytes.extend(
+                bits.chunks(8).map(|bits| bits.iter().zip((0..8).rev()).map(|(bit, at)| bit << at).sum::<u8>()),
+            );
+            values
+        }
+        _ => {
+            bytes.extend(header(DELTA, 0));
+            varint::write(value.into(), bytes);
+            bytes.push(0);
+            vec![value.into(); count]
+        }
+    }
+}
+
+#[test]
+fn short_runs_of_small_values_decode_in_any_order() {
+    let (mut rng, mut taken) = (StdRng::seed_from_u64(3), 0);
+    for case in 0..300 {
+        let (sign, mut bytes) = ([Sign::Signed, Sign::Unsigned][case % 2], Vec::new());
+        let stored: Vec<u64> = (0..80).flat_map(|_| small_run(&mut rng, &mut bytes)).collect();
+        let values: Vec<i64> = stored.into_iter().map(|stored| sign.decode(stored)).collect();
+        let cut = rng.random_range(0..=values.len());
+        assert_eq!(decode(&bytes, Version::V2, sign, &[cut, values.len() - cut]), values, "case {case}");
+        taken += small::decode(&bytes, &mut [0; 1024], 512).1;
+    }
+    assert!(taken > 3000, "{taken}");
+    let rising = [&b"\xc0\x03\x05\x02"[..], &[0; 100]].concat();
+    assert_eq!(decode(&rising, Version::V2, Sign::Unsigned, &[154])[..5], [5, 6, 7, 8, 0]);
+}
+
 #[test]
 fn the_wordwise_varints_agree_with_the_bytewise() {
     let (mut rng, mut decoded) = (StdRng::seed_from_u64(2), 0);

@@ -32,6 +32,11 @@ pub fn read_signed(input: &mut Input) -> Result<i128> {
 pub fn read_short(bytes: &[u8], out: &mut [i64]) -> (usize, usize) {
     let (mut at, mut count) = (0, 0);
     while let Some((window, out)) = bytes[at..].first_chunk::<72>().zip(out[count..].first_chunk_mut::<64>()) {
+        if window[..64].iter().fold(0, |all, byte| all | byte) < 0x80 {
+            out.iter_mut().zip(window).for_each(|(slot, &byte)| *slot = Sign::Signed.decode(byte.into()));
+            (at, count) = (at + 64, count + 64);
+            continue;
+        }
         let word_at = |start: usize| window[start & 63..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
         let ends_in = |word: u64| (!word & HIGH_BITS).wrapping_mul(0x0002_0408_1020_4081) >> 56;
         let mut ends = (0..8).fold(0, |ends, index| ends | ends_in(word_at(8 * index)) << (8 * index));

@@ -169,9 +169,8 @@ impl RowGroup {
         let (tested, rows) = (&self.scan.tested, &self.pieces[piece]);
         let leaves = &self.columns[..self.scan.tested_leaves];
         let arrays = self.arrays(tested, leaves, piece, &|piece| self.pieces[piece].clone())?;
-        let matches = predicate.matching_rows(rows.len(), &|top| &arrays[tested.partition_point(|&it| it < top)]);
-        let first = matches.set_indices().next().unwrap_or(0);
-        let end = matches.set_indices().last().map_or(0, |last| last + 1);
+        let span = predicate.matching_span(rows.len(), &|top| &arrays[tested.partition_point(|&it| it < top)]);
+        let Range { start: first, end } = span.unwrap_or_default();
         Ok(Survivors {
             rows: rows.start + first..rows.start + end,
             tested: Mutex::new(arrays.iter().filter(|_| end > 0).map(|it| it.slice(first, end - first)).collect()),
