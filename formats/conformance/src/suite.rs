@@ -162,6 +162,7 @@ impl Suite {
             };
             let mut request = ReadRequest::new(columns.iter().copied());
             request.predicate = Some(predicate.clone());
+            request.batch_rows = (seed % 2 == 1).then_some(333);
             let survivors = read_batches(reader.clone(), &request).unwrap();
             let projected: Vec<_> = everything.iter().map(|batch| batch.project(&columns).unwrap()).collect();
             assert_same_rows(&matches(&survivors), &matches(&projected), &text);

@@ -99,6 +99,9 @@ pub struct ReadRequest {
     /// About how many bytes a split, and so a batch, should decode to. Where the format allows nothing smaller, a
     /// split is larger and gives several batches.
     pub split_size: usize,
+    /// The most rows in a batch, for a caller that is done with each before it asks for the next, and so can keep it in
+    /// cache. A format that would pay for smaller batches ignores it.
+    pub batch_rows: Option<usize>,
     /// Rows that do not match may be left out; the caller filters those that remain. Its columns are in the file's own
     /// schema, and are among `columns`.
     pub predicate: Option<Arc<Predicate>>,
@@ -110,7 +113,12 @@ impl ReadRequest {
 
     /// Reads these columns.
     pub fn new(columns: impl IntoIterator<Item = usize>) -> Self {
-        Self { columns: columns.into_iter().collect(), split_size: Self::DEFAULT_SPLIT_SIZE, predicate: None }
+        Self {
+            columns: columns.into_iter().collect(),
+            split_size: Self::DEFAULT_SPLIT_SIZE,
+            batch_rows: None,
+            predicate: None,
+        }
     }
 }
 

@@ -56,16 +56,12 @@ impl Column {
 /// Which values lie from `low` to `high`, compared in their own width so that more fit a vector.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
 fn within<T: Copy + Ord>(values: &[T], low: T, high: T) -> BooleanBuffer {
-    let word = |values: &[T]| {
-        let mut passes = [0_u8; 64];
-        passes.iter_mut().zip(values).for_each(|(pass, &value)| *pass = u8::from((low <= value) & (value <= high)));
-        // The product has the low bit of each of eight bytes in its top byte.
-        let bits = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        passes.as_chunks().0.iter().enumerate().fold(0, |word, (at, eight)| word | bits(eight) << (8 * at)).to_le()
-    };
+    let bit = |place: usize, value: T| u64::from((low <= value) & (value <= high)) << place;
     let ((whole, rest), mut words) = (values.as_chunks::<64>(), vec![0_u64; values.len() / 64 + 1]);
-    words.iter_mut().zip(whole).for_each(|(bits, values)| *bits = word(values));
-    words[whole.len()] = word(rest);
+    for (word, values) in words.iter_mut().zip(whole) {
+        *word = (0..64).fold(0, |word, place| word | bit(place, values[place])).to_le();
+    }
+    words[whole.len()] = (0..rest.len()).fold(0, |word, place| word | bit(place, rest[place])).to_le();
     BooleanBuffer::new(words.into(), 0, values.len())
 }
 

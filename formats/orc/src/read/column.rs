@@ -11,6 +11,7 @@ use hformat_core::{Error, HiveType, Result, adapt::as_utf8, column, time::Calend
 
 use super::{
     Input,
+    decimal::decimals,
     stripe::StripeData,
     values::{self, Rows, TimestampBase},
 };
@@ -254,7 +255,7 @@ impl ColumnReader {
                 Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries) })
             }
             (Streams::RawAndIntegers(digits, scales), &HiveType::Decimal { precision, scale }) => {
-                values::decimals(digits, scales, rows, (precision, scale), &mut gate)?
+                decimals(digits, scales, rows, (precision, scale), &mut gate)?
             }
             (Streams::RawAndIntegers(bytes, lengths), _) => strings(bytes, lengths, rows, most)?,
             (Streams::Timestamps(seconds, nanos, base), _) => base.read(seconds, nanos, rows)?,

@@ -60,7 +60,8 @@ impl Stream {
         let body = offset + HEADER_SIZE as u64;
         let mut bytes = self.stored(body, length as u64)?.slice(..length);
         if compressed {
-            let mut plain = Vec::with_capacity(self.framing.block_size.min(length * USUAL_RATIO));
+            // The decoder wants a byte to spare.
+            let mut plain = Vec::with_capacity(self.framing.block_size.min(length * USUAL_RATIO) + 1);
             self.framing.decompress_chunk(&bytes, &mut plain)?;
             bytes = plain.into();
         }
@@ -81,6 +82,8 @@ impl Stream {
 
 pub struct Input {
     stream: Arc<Stream>,
+    /// Where `bytes` came from.
+    chunk: Option<Arc<Chunk>>,
     bytes: Bytes,
     at: usize,
     /// The offset of the chunk after `bytes`.
@@ -91,7 +94,8 @@ pub struct Input {
 
 impl Input {
     pub fn new(stream: Arc<Stream>, position: Position) -> Result<Self> {
-        let mut input = Self { stream, bytes: Bytes::new(), at: 0, next: position.stored, joined: Vec::new() };
+        let mut input =
+            Self { stream, chunk: None, bytes: Bytes::new(), at: 0, next: position.stored, joined: Vec::new() };
         input.consume(position.bytes as usize, |_| ())?;
         Ok(input)
     }
@@ -106,7 +110,7 @@ impl Input {
     #[cold]
     fn refill(&mut self) -> Result<()> {
         while self.at == self.bytes.len() {
-            let chunk = self.stream.chunk(self.next);
+            let chunk = self.chunk.insert(self.stream.chunk(self.next));
             let loaded = chunk.0.get_or_init(|| self.stream.load(self.next)).clone();
             let place = self.stream.extent.start + self.next.min(self.stream.len());
             (self.bytes, self.next) = loaded.map_err(|error: Error| error.at_byte(place))?;

@@ -1,6 +1,7 @@
 //! Reading.
 
 mod column;
+mod decimal;
 mod describe;
 mod input;
 mod skipping;

@@ -39,6 +39,7 @@ struct Selection {
     /// The file's index of each column of `schema`.
     columns: Vec<usize>,
     batch_bytes: u64,
+    most_rows: u64,
     /// About how many bytes a row decodes to.
     row_bytes: u64,
 }
@@ -75,6 +76,7 @@ impl Selection {
         Ok(Self {
             schema: file.tree.schema.project(&request.columns),
             batch_bytes: (request.split_size as u64).saturating_mul(ids.len().div_ceil(NARROW_COLUMNS).min(8) as u64),
+            most_rows: request.batch_rows.map_or(u64::MAX, |rows| rows.max(1) as u64),
             top,
             ids,
             predicate: request.predicate.clone(),
@@ -135,7 +137,7 @@ impl Selection {
             run.clone().step_by(groups_per_split).map(|start| start..run.end.min(start + groups_per_split))
         });
         let alone = parts.clone().count() == 1;
-        let split = |part: Range<usize>| {
+        let split = |(number, part): (usize, Range<usize>)| {
             let stored_bytes = (data.stripe.extent.end - data.stripe.extent.start) / groups as u64 * part.len() as u64;
             let decoder = Decoder {
                 data: data.clone(),
@@ -147,14 +149,15 @@ impl Selection {
                 },
                 rows: data.stripe.rows_of(part.clone()),
                 next_group: Some(part.end).filter(|&next| next < groups),
-                batch_rows,
+                batch_rows: batch_rows.min(self.most_rows),
                 // Few splits leave threads idle, and then columns are worth spreading over them.
                 spread: alone && data.stripe.rows * self.ids.len() as u64 > MAX_BATCH_ROWS,
+                backwards: number % 2 == 1,
                 cursors: self.top.iter().map(|&id| Cursor { id, open: None }).collect(),
             };
             Split { stored_bytes, batches: Box::new(decoder) }
         };
-        Ok(parts.map(split).collect())
+        Ok(parts.enumerate().map(split).collect())
     }
 }
 
@@ -212,9 +215,10 @@ impl Cursor {
     fn read(&mut self, data: &StripeData, rows: Range<u64>, batch_rows: u64) -> Result<ArrayRef> {
         let group = if data.seekable { (rows.start / data.stripe.stride) as usize } else { 0 };
         let usable = data.stripe.rows_of(group..group).start..=rows.start;
-        let mut open = match self.open.take().filter(|open| usable.contains(&open.row)) {
-            Some(open) => open,
-            None => OpenColumn::at(data, self.id, group)?,
+        let mut open = match self.open.take() {
+            Some(open) if usable.contains(&open.row) => open,
+            // While the old reader lives, the new one shares the chunks that it has decompressed.
+            _old => OpenColumn::at(data, self.id, group)?,
         };
         while open.row < rows.start {
             open.read(data, batch_rows.min(rows.start - open.row)).map_err(Error::without_row)?;
@@ -255,6 +259,8 @@ struct Decoder {
     next_group: Option<usize>,
     batch_rows: u64,
     spread: bool,
+    /// Neighbouring splits take the columns in opposite orders, so that one seldom waits for a chunk that both need.
+    backwards: bool,
     cursors: Vec<Cursor>,
 }
 
@@ -278,6 +284,8 @@ impl Decoder {
                 self.data.file.tree[top].ids.clone().map(|id| self.data.stripe.stored_bytes(id)).sum::<u64>()
             };
             missing.sort_by_cached_key(|(cursor, _)| std::cmp::Reverse(size(cursor.id)));
+        } else if self.backwards {
+            missing.reverse();
         }
         let read = |(cursor, array): (&mut Cursor, &mut Option<ArrayRef>)| {
             *array = Some(cursor.read(&self.data, rows.clone(), self.batch_rows)?);

@@ -1,23 +1,19 @@
 //! Turns the integers and bytes of streams into a column's values.
 
-use std::{iter, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 use hformat_core::{
-    Error, Gate, HiveType, Result,
-    column::{self, MAX_DECIMAL64_PRECISION, TimestampArray},
-    literal::{Rescaled, power_of_ten, rescale},
+    Error, HiveType, Result,
+    column::TimestampArray,
     plain::Clock,
     time::{Calendar, GREGORIAN_START, NANOS_PER_SECOND, Timestamp, Zone},
 };
 use multiversion::multiversion;
 
 use super::{Input, stripe::StripeData};
-use crate::{
-    rle::{IntegerReader, varint},
-    timestamp,
-};
+use crate::{rle::IntegerReader, timestamp};
 
 /// Some rows of a column, and which of them have a value in its streams.
 #[derive(Clone, Debug)]
@@ -71,7 +67,7 @@ pub fn longs(stream: &mut IntegerReader, rows: &Rows) -> Result<Vec<i64>> {
 
 /// The ends are less than 2^63 apart.
 #[multiversion(targets("x86_64+avx2"))]
-fn all_within(values: &[i64], low: i64, high: i64) -> bool {
+pub fn all_within(values: &[i64], low: i64, high: i64) -> bool {
     // Counted from `low`, a value that is outside has its top bit set, or is past a span that has not.
     let span = high.wrapping_sub(low);
     let outside = |value: i64| value.wrapping_sub(low) | span.wrapping_sub(value.wrapping_sub(low));
@@ -122,100 +118,6 @@ pub fn floats<T, const SIZE: usize>(
     Ok(values)
 }
 
-/// A decimal's digits: in 64 bits until one needs more.
-enum Digits {
-    Narrow(Vec<i64>),
-    Wide(Vec<i128>),
-}
-
-fn digits(input: &mut Input, count: usize) -> Result<Digits> {
-    // Room is cleared a little ahead of the values, so that it is still in cache when they come.
-    const STEP: usize = 2048;
-    let (mut narrow, mut filled) = (with_room(count), 0);
-    while filled < count {
-        narrow.resize(count.min(filled + STEP), 0);
-        let (bytes, values) = varint::read_short(input.at_hand(), &mut narrow[filled..]);
-        input.consume(bytes, |_| ())?;
-        filled += values;
-        for _ in 0..(narrow.len() - filled).min(16) {
-            let value = varint::read_signed(input)?;
-            let Ok(value) = value.try_into() else {
-                let so_far = narrow[..filled].iter().map(|&value| Ok(value.into())).chain([Ok(value)]);
-                let rest = (filled + 1..count).map(|_| varint::read_signed(input));
-                return so_far.chain(rest).collect::<Result<_>>().map(Digits::Wide);
-            };
-            narrow[filled] = value;
-            filled += 1;
-        }
-    }
-    Ok(Digits::Narrow(narrow))
-}
-
-/// Every value has a scale of its own, and Hive's writer drops trailing zeros.
-pub fn decimals(
-    input: &mut Input,
-    scales: &mut IntegerReader,
-    rows: Rows,
-    (precision, scale): (u8, u8),
-    gate: &mut Gate<'_>,
-) -> Result<ArrayRef> {
-    let (mut digits, largest) = (digits(input, rows.values)?, power_of_ten(precision.min(MAX_DECIMAL64_PRECISION)) - 1);
-    // Values are brought to the column's scale until one cannot be. The scales from there on are kept.
-    let (mut scaled, mut other_scales, mut fit) = (0, Vec::new(), true);
-    scales.read(rows.values, |mut block| {
-        if let (Digits::Narrow(values), true) = (&mut digits, other_scales.is_empty()) {
-            let values = &mut values[scaled..][..block.len()];
-            let count = scale_up(values, block, scale);
-            fit &= all_within(values, -largest as i64, largest as i64);
-            (scaled, block) = (scaled + count, &block[count..]);
-        }
-        other_scales.extend_from_slice(block);
-    })?;
-    let wide = match digits {
-        Digits::Narrow(values) if other_scales.is_empty() && fit => {
-            let values = rows.spread(values);
-            return Ok(match precision {
-                ..=MAX_DECIMAL64_PRECISION => column::decimal64(values.into(), rows.present, precision, scale),
-                _ => column::decimal(values.into_iter().map(i128::from).collect(), rows.present, precision, scale),
-            });
-        }
-        Digits::Narrow(values) => values.into_iter().map(i128::from).collect(),
-        Digits::Wide(values) => values,
-    };
-    let stored_scales = iter::repeat_n(scale.into(), scaled).chain(other_scales).collect();
-    let (mut values, mut present) = (rows.spread(wide), BooleanBufferBuilder::new(rows.len));
-    for (row, (value, from)) in values.iter_mut().zip(rows.spread(stored_scales)).enumerate() {
-        let rescaled = rescale(*value, from, precision, scale);
-        if !matches!(rescaled, Rescaled::Exact(_)) {
-            let fate = if rescaled == Rescaled::Overflow {
-                "had too many digits and became NULL"
-            } else {
-                "were rounded to their scale"
-            };
-            let cause = || format!("{value}E{} does not fit decimal({precision},{scale})", from.saturating_neg());
-            gate.admit(row, fate, || (cause(), "declare a wider decimal with --ddl".to_owned()))?;
-        }
-        present.append(rescaled != Rescaled::Overflow);
-        *value = if let Rescaled::Exact(fitted) | Rescaled::Rounded(fitted) = rescaled { fitted } else { 0 };
-    }
-    let present = NullBuffer::union(rows.present.as_ref(), Some(&present.finish().into()));
-    Ok(column::decimal(values.into(), present.filter(|it| it.null_count() > 0), precision, scale))
-}
-
-/// Adds trailing zeros to bring values to `scale`, up to the first that would lose digits or overflow. It gives their number.
-fn scale_up(values: &mut [i64], scales: &[i64], scale: u8) -> usize {
-    if all_within(scales, scale.into(), scale.into()) {
-        return values.len();
-    }
-    let factors: [i64; 19] = std::array::from_fn(|power| power_of_ten(power as u8) as i64);
-    for (index, (value, &from)) in values.iter_mut().zip(scales).enumerate() {
-        let factor = usize::try_from(i64::from(scale).wrapping_sub(from)).ok().and_then(|shift| factors.get(shift));
-        let Some(product) = factor.and_then(|&factor| value.checked_mul(factor)) else { return index };
-        *value = product;
-    }
-    values.len()
-}
-
 /// How one stripe's stored seconds become wall clocks.
 pub struct TimestampBase {
     epoch: i64,
@@ -252,50 +154,5 @@ impl TimestampBase {
             return Err(Error::corrupt("a stored timestamp is out of range"));
         }
         Ok(Arc::new(TimestampArray::new(rows.spread(values).into(), rows.present)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use hformat_core::{BadValues, ReadOptions};
-
-    use super::*;
-    use crate::rle::{Packing, Sign, Version, encode_integers};
-
-    #[test]
-    fn a_decimal_of_any_stored_scale_takes_the_columns_wherever_it_is() {
-        // The stored digits and scale, the column's precision, and the digits at scale 2.
-        let cases = [
-            (-7, 0, 9, Some(-700)),
-            (7, -3, 9, Some(700_000)),
-            (1250, 3, 9, Some(125)),
-            (1255, 3, 9, Some(126)),
-            (10_000_000, 0, 9, None),
-            (1, i64::MIN, 9, None),
-            (1 << 62, 0, 18, None),
-            (1 << 62, 0, 38, Some(100 << 62)),
-            (1 << 70, 1, 38, Some(10 << 70)),
-        ];
-        let options = ReadOptions { bad_values: BadValues::Hive, ..ReadOptions::default() };
-        for ((digits, from, precision, wanted), row) in
-            cases.into_iter().flat_map(|it| [0, 1500, 4999].map(|row| (it, row)))
-        {
-            let mut stored = Vec::from_iter((0..5000).map(|at| (i128::from(at % 90), at % 3)));
-            let mut expected = Vec::from_iter(stored.iter().map(|&(it, from)| Some(it * power_of_ten(2 - from as u8))));
-            (stored[row], expected[row]) = ((digits, from), wanted);
-            let (mut data, mut scales) = (Vec::new(), Vec::new());
-            stored.iter().for_each(|&(digits, _)| varint::write_signed(digits, &mut data));
-            encode_integers(&Vec::from_iter(stored.iter().map(|it| it.1)), Sign::Signed, Packing::Aligned, &mut scales);
-            let mut scales =
-                IntegerReader::new(Input::of(&scales), Default::default(), Version::V2, Sign::Signed).unwrap();
-            let gate = &mut options.bad_values("d");
-            let array = decimals(&mut Input::of(&data), &mut scales, Rows::all(5000), (precision, 2), gate).unwrap();
-            let found = column::unscaled(&array)
-                .into_iter()
-                .enumerate()
-                .map(|(row, &it)| array.is_valid(row).then_some(it))
-                .collect::<Vec<_>>();
-            assert!(found == expected, "{digits} at scale {from} in row {row} gave {:?}", found[row]);
-        }
     }
 }

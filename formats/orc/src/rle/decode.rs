@@ -74,21 +74,26 @@ fn fill(
     block: &mut [i64; BLOCK + RUN_ROOM],
     wanted: usize,
 ) -> Result<usize> {
-    let (mut filled, mut bytes) = (0, [0; BLOCK + small::LONGEST]);
+    let mut filled = 0;
     while filled < wanted {
         if version == Version::V2 && input.at_hand().first().is_some_and(|&first| small::may_start(first)) {
-            let (size, count) = small::decode(input.at_hand(), &mut bytes, wanted - filled);
+            let (size, count) = small::decode(input.at_hand(), &mut block[filled..], wanted - filled);
             input.consume(size, |_| ())?;
-            let eights = block[filled..][..count.next_multiple_of(8)].as_chunks_mut::<8>().0;
-            for (eight, stored) in eights.iter_mut().zip(bytes.as_chunks::<8>().0) {
-                *eight = stored.map(|value| sign.decode(value.into()));
-            }
+            undo_zigzag(sign, &mut block[filled..], count);
             filled += count;
         }
         let Some(run) = block[filled..].first_chunk_mut().filter(|_| filled < wanted) else { break };
         filled += if version == Version::V2 { run_v2(input, sign, run)? } else { run_v1(input, sign, run)? };
     }
     Ok(filled)
+}
+
+/// It does the first `count` values, and the rest of their last eight.
+#[inline(always)]
+fn undo_zigzag(sign: Sign, values: &mut [i64], count: usize) {
+    if sign == Sign::Signed {
+        values[..count.next_multiple_of(8)].iter_mut().for_each(|value| *value = Sign::Signed.decode(*value as u64));
+    }
 }
 
 #[inline(always)]
@@ -170,10 +175,8 @@ fn run_v2(input: &mut Input, sign: Sign, run: &mut Run) -> Result<usize> {
             value = value.wrapping_add((*slot ^ direction).wrapping_sub(direction));
             *slot = value;
         }
-    } else if sign == Sign::Signed {
-        for eight in run[..count.next_multiple_of(8)].as_chunks_mut::<8>().0 {
-            *eight = eight.map(|value| Sign::Signed.decode(value as u64));
-        }
+    } else {
+        undo_zigzag(sign, run, count);
     }
     Ok(count)
 }

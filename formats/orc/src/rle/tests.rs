@@ -66,7 +66,7 @@ fn any_integers_survive_encoding() {
 
 /// A run of any kind that [`small`] takes, or of a kind that only looks like one, written from the specification.
 fn small_run(rng: &mut StdRng, bytes: &mut Vec<u8>) -> Vec<u64> {
-    let (value, count) = (rng.random::<u8>(), [1, 2, 7, 8, 9, 17, 64, 65, 300][rng.random_range(0..9)]);
+    let (value, count) = (rng.random::<u8>(), [1, 2, 7, 8, 9, 16, 17, 256, 257][rng.random_range(0..9)]);
     let header = |kind: u8, code: u8| [kind << 6 | code << 1 | ((count - 1) >> 8) as u8, (count - 1) as u8];
     match rng.random_range(0..3) {
         0 => {
@@ -106,8 +106,8 @@ fn short_runs_of_small_values_decode_in_any_order() {
         taken += small::decode(&bytes, &mut [0; 1024], 512).1;
     }
     assert!(taken > 3000, "{taken}");
-    let rising = [&b"\xc0\x03\x05\x02"[..], &[0; 100]].concat();
-    assert_eq!(decode(&rising, Version::V2, Sign::Unsigned, &[154])[..5], [5, 6, 7, 8, 0]);
+    let rising = [&b"\xc0\x03\x05\x02"[..], &[0; 300]].concat();
+    assert_eq!(decode(&rising, Version::V2, Sign::Unsigned, &[454])[..5], [5, 6, 7, 8, 0]);
 }
 
 #[test]

@@ -2,11 +2,14 @@
 
 use hformat_core::{Error, Result};
 use multiversion::multiversion;
+use wide::u8x16;
 
 use super::Sign;
 use crate::read::Input;
 
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
+/// [`read_short`] takes this many bytes at once, and needs room for as many values.
+pub const WINDOW: usize = 64;
 
 #[inline]
 pub fn read(input: &mut Input) -> Result<u128> {
@@ -31,34 +34,41 @@ pub fn read_signed(input: &mut Input) -> Result<i128> {
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 pub fn read_short(bytes: &[u8], out: &mut [i64]) -> (usize, usize) {
     let (mut at, mut count) = (0, 0);
-    while let Some((window, out)) = bytes[at..].first_chunk::<72>().zip(out[count..].first_chunk_mut::<64>()) {
-        if window[..64].iter().fold(0, |all, byte| all | byte) < 0x80 {
+    while let Some((window, out)) =
+        bytes[at..].first_chunk::<{ WINDOW + 9 }>().zip(out[count..].first_chunk_mut::<WINDOW>())
+    {
+        let sixteens = window[..WINDOW].as_chunks::<16>().0.iter().rev();
+        let mut ends = !sixteens.fold(0, |more, &bytes| more << 16 | u64::from(u8x16::from_array(bytes).to_bitmask()));
+        if ends == u64::MAX {
             out.iter_mut().zip(window).for_each(|(slot, &byte)| *slot = Sign::Signed.decode(byte.into()));
-            (at, count) = (at + 64, count + 64);
+            (at, count) = (at + WINDOW, count + WINDOW);
             continue;
         }
-        let word_at = |start: usize| window[start & 63..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
-        let ends_in = |word: u64| (!word & HIGH_BITS).wrapping_mul(0x0002_0408_1020_4081) >> 56;
-        let mut ends = (0..8).fold(0, |ends, index| ends | ends_in(word_at(8 * index)) << (8 * index));
+        let word_at = |start: usize| window[start..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
         let continued = !ends & !ends >> 1;
         let continued = continued & continued >> 2;
         if continued & continued >> 4 != 0 {
             break;
         }
         let (found, mut start) = (ends.count_ones() as usize, 0);
-        for slot in &mut out[..found] {
-            *slot = word_at(start) as i64;
-            start = ends.trailing_zeros() as usize + 1;
-            ends &= ends.wrapping_sub(1);
+        at += ends.ilog2() as usize + 1;
+        // Whole eights are done, because a loop whose length seldom changes is seldom mispredicted.
+        let eights = &mut out.as_chunks_mut::<8>().0[..found.div_ceil(8)];
+        for eight in eights.iter_mut() {
+            for slot in eight {
+                *slot = word_at(start) as i64;
+                start = ends.trailing_zeros() as usize + 1;
+                ends &= ends.wrapping_sub(1);
+            }
         }
-        for slot in &mut out[..found.next_multiple_of(8).min(64)] {
+        for slot in eights.as_flattened_mut() {
             let stops = !*slot as u64 & HIGH_BITS;
             let digits = *slot as u64 & (stops ^ stops.wrapping_sub(1)) & !HIGH_BITS;
             let digits = digits & 0x007F_007F_007F_007F | (digits & 0x7F00_7F00_7F00_7F00) >> 1;
             let digits = digits & 0x0000_3FFF_0000_3FFF | (digits & 0x3FFF_0000_3FFF_0000) >> 2;
             *slot = Sign::Signed.decode(digits & 0x0FFF_FFFF | (digits >> 32) << 28);
         }
-        (at, count) = (at + start, count + found);
+        count += found;
     }
     (at, count)
 }
