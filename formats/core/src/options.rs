@@ -153,6 +153,11 @@ pub struct WriteOptions {
     pub profile: Profile,
     /// How to store timestamps. By default, in the source's unit, or else microseconds.
     pub timestamps: Option<TimestampStorage>,
+    /// Whether Arrow output has each union as the one field of a struct, which is NULL where the union is. An engine
+    /// needs that to tell a NULL union from a tagged NULL, and to make one, as an outer join does.
+    pub wrap_unions: bool,
+    /// Whether Arrow output has its columns of strings and binaries as views, which engines group and compare faster.
+    pub string_views: bool,
     /// The zone of the cluster that will read the output. By default, UTC.
     pub timezone: Option<Zone>,
     /// Whether values that the format cannot hold are changed and counted, instead of failing.

@@ -8,14 +8,18 @@
 
 use std::{error::Error, sync::Arc, time::Instant};
 
-use datafusion::{arrow::util::display::array_value_to_string, prelude::SessionContext};
+use datafusion::{
+    arrow::util::display::array_value_to_string,
+    prelude::{SessionConfig, SessionContext},
+};
 use hformat::{Context, Reading, TableDef};
 use hformat_datafusion::HiveTable;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const RUNS: usize = 9;
+/// An unoptimised build is good only for checking the answers.
+const RUNS: usize = if cfg!(debug_assertions) { 1 } else { 15 };
 
 const Q1: &str = "
     SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice), sum(l_extendedprice * (1 - l_discount)),
@@ -34,48 +38,56 @@ const Q6: &str = "
         AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24";
 const Q6_ANSWER: &str = "123141078.23";
 
-async fn median_seconds(session: &SessionContext, query: &str, answer: &str) -> Result<f64, Box<dyn Error>> {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        let (started, mut cells) = (Instant::now(), Vec::new());
-        let batches = session.sql(query).await?.collect().await?;
-        times.push(started.elapsed().as_secs_f64());
-        for (batch, row) in batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row))) {
-            for column in batch.columns() {
-                let text = array_value_to_string(column, row)?;
-                cells.push(if text.contains('.') { format!("{:.2}", text.parse::<f64>()?) } else { text });
-            }
-        }
-        if !cells.iter().eq(answer.split_whitespace()) {
-            return Err(format!("the answer is wrong: {cells:?}").into());
+async fn seconds(session: &SessionContext, query: &str, answer: &str) -> Result<f64, Box<dyn Error>> {
+    let (started, mut cells) = (Instant::now(), Vec::new());
+    let batches = session.sql(query).await?.collect().await?;
+    let seconds = started.elapsed().as_secs_f64();
+    for (batch, row) in batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row))) {
+        for column in batch.columns() {
+            let text = array_value_to_string(column, row)?;
+            cells.push(if text.contains('.') { format!("{:.2}", text.parse::<f64>()?) } else { text });
         }
     }
-    times.sort_by(f64::total_cmp);
-    Ok(times[RUNS / 2])
+    if !cells.iter().eq(answer.split_whitespace()) {
+        return Err(format!("the answer is wrong: {cells:?}").into());
+    }
+    Ok(seconds)
 }
 
-async fn report(session: &SessionContext, label: &str) -> Result<(), Box<dyn Error>> {
+fn new_session() -> SessionContext {
     // Otherwise 0.05 is a float, and each row's decimal is cast to compare with it.
-    session.sql("SET datafusion.sql_parser.parse_float_as_decimal = true").await?;
-    let (q1, q6) = (median_seconds(session, Q1, Q1_ANSWER).await?, median_seconds(session, Q6, Q6_ANSWER).await?);
-    println!("Q1 {q1:.3} s  Q6 {q6:.3} s  {label}");
-    Ok(())
+    SessionContext::new_with_config(SessionConfig::new().set_bool("datafusion.sql_parser.parse_float_as_decimal", true))
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut paths = std::env::args().skip(1);
     let table: TableDef = std::fs::read_to_string(paths.next().ok_or("name the DDL, then the files")?)?.parse()?;
-    let reading = Reading { table: Some(table), ..Reading::default() };
+    let (reading, mut readers) = (Reading { table: Some(table), ..Reading::default() }, Vec::new());
     for path in paths {
-        let session = SessionContext::new();
+        let session = new_session();
         session.register_table("lineitem", Arc::new(HiveTable::open(&Context::default(), &path, &reading)?))?;
-        report(&session, &path).await?;
+        readers.push((path.clone(), session, Vec::new(), Vec::new()));
         if path.ends_with(".parquet") {
-            let session = SessionContext::new();
+            let session = new_session();
             session.register_parquet("lineitem", &path, Default::default()).await?;
-            report(&session, &format!("{path}, by DataFusion's reader")).await?;
+            readers.push((format!("{path}, by DataFusion's reader"), session, Vec::new(), Vec::new()));
         }
+    }
+    // The readers take turns, so that a machine whose speed drifts favours none.
+    for _ in 0..RUNS {
+        for (_, session, q1, q6) in &mut readers {
+            q1.push(seconds(session, Q1, Q1_ANSWER).await?);
+            q6.push(seconds(session, Q6, Q6_ANSWER).await?);
+        }
+    }
+    for (label, _, q1, q6) in readers {
+        println!("Q1 {:.3} s  Q6 {:.3} s  {label}", median(q1), median(q6));
     }
     Ok(())
 }

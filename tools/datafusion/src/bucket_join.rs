@@ -22,7 +22,7 @@ use datafusion::{
     },
 };
 use futures::{StreamExt, TryStreamExt};
-use hformat::core::{Field, HiveType};
+use hformat::{Bucketing, core::Field};
 
 use crate::{HiveScanExec, exec::unordered};
 
@@ -56,16 +56,12 @@ fn bucket_counts(join: &HashJoinExec) -> Option<[u32; 2]> {
     let keys: Vec<_> = keys.collect();
     let ((left, _), (right, _)) = keys.first().filter(|_| !join.null_aware && join.fetch().is_none())?;
     let (left, right) = (left.scan().bucketing()?, right.scan().bucketing()?);
-    // Equal floats, and equal timestamps written by different versions of Hive, can hash differently.
-    let hashes_alike = |ty: &HiveType| {
-        ty.is_integer() || ty.is_text() || matches!(ty, HiveType::Boolean | HiveType::Date | HiveType::Decimal { .. })
-    };
     let is_joined = |(left, right): (&String, &String)| {
         keys.iter().any(|((_, a), (_, b))| {
             a.name.eq_ignore_ascii_case(left)
                 && b.name.eq_ignore_ascii_case(right)
                 && a.ty == b.ty
-                && hashes_alike(&a.ty)
+                && Bucketing::hashes_alike(&a.ty)
         })
     };
     let alike = (left.version, left.columns.len()) == (right.version, right.columns.len())

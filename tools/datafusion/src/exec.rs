@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use datafusion::{
@@ -50,6 +50,7 @@ pub struct HiveScanExec {
     partitions: Option<(usize, usize)>,
     filters: Vec<String>,
     rows: Precision<usize>,
+    pruning: Arc<OnceLock<hformat::Result<Pruning>>>,
     division: Division,
     /// The shares that no partition has taken yet.
     shares: Arc<Mutex<Vec<Option<Batches>>>>,
@@ -75,8 +76,8 @@ impl HiveScanExec {
         let rows = scan.stored_rows().map(|rows| rows.min(reading.limit.unwrap_or(u64::MAX)) as usize);
         let rows = rows.map_or(Precision::Absent, if is_whole { Precision::Exact } else { Precision::Inexact });
         let (reading, division, properties) = (Arc::new(reading), Division::Ordered, unordered(schema, 1));
-        let (shares, metrics) = Default::default();
-        Self { scan, reading, options, partitions, filters, rows, division, shares, properties, metrics }
+        let (pruning, shares, metrics) = Default::default();
+        Self { scan, reading, options, partitions, filters, rows, pruning, division, shares, properties, metrics }
     }
 
     fn divided(&self, division: Division) -> Arc<dyn ExecutionPlan> {
@@ -104,7 +105,8 @@ impl HiveScanExec {
 
     /// How much its filters leave to read, as `partitions=1 of 7` and the like. It reads footers and indexes.
     pub fn pruning(&self) -> hformat::Result<Vec<String>> {
-        let Pruning { buckets, files, stripes, row_groups } = self.scan.pruning()?;
+        let Pruning { buckets, files, stripes, row_groups } =
+            self.pruning.get_or_init(|| self.scan.pruning()).clone()?;
         let partitions = self.partitions.map(|(read, all)| (read as u64, all as u64));
         let [stripes, row_groups] = [stripes, row_groups].map(|it| Some(it).filter(|(_, all)| *all > 0));
         let names = ["partitions", "buckets", "files", "stripes", "row_groups"];

@@ -31,23 +31,11 @@ fn names(expr: &Expr) -> Option<Vec<&str>> {
     }
 }
 
-/// The digits before and after the point that a type's values may need.
-fn digits(ty: &HiveType) -> Option<(u8, u8)> {
-    Some(match *ty {
-        HiveType::TinyInt => (3, 0),
-        HiveType::SmallInt => (5, 0),
-        HiveType::Int => (10, 0),
-        HiveType::BigInt => (19, 0),
-        HiveType::Decimal { precision, scale } => (precision - scale, scale),
-        _ => return None,
-    })
-}
-
 /// Whether a cast changes no value, so that the column itself can be compared.
 fn is_lossless(from: &HiveType, to: &DataType) -> bool {
-    match (digits(from), to) {
-        (Some((whole, scale)), &DataType::Decimal128(precision, new_scale)) => {
-            new_scale >= scale as i8 && precision as i8 - new_scale >= whole as i8
+    match (from.digits(), to) {
+        (Some((digits, scale)), &DataType::Decimal128(precision, new_scale)) => {
+            new_scale >= scale as i8 && precision as i8 - new_scale >= (digits - scale) as i8
         }
         (Some(_), DataType::Int64) => from.is_integer(),
         _ => from.is_text() && to.is_string(),
@@ -94,11 +82,7 @@ fn comparison(left: &Expr, sign: Sign, right: &Expr, columns: &Schema) -> Option
 fn translate(expr: &Expr, columns: &Schema, depth: usize) -> Option<Predicate> {
     let inner = |expr| translate(expr, columns, depth.checked_sub(1)?);
     let negated = |predicate: Predicate, negated: bool| if negated { !predicate } else { predicate };
-    // A NULL union is not marked as other NULLs are in Arrow.
-    let is_null = |expr| {
-        let column = column(expr, columns).filter(|it| !matches!(it.ty, HiveType::Union(_)))?;
-        Some(Predicate::test(column, Test::IsNull))
-    };
+    let is_null = |expr| Some(Predicate::test(column(expr, columns)?, Test::IsNull));
     Some(match expr {
         Expr::BinaryExpr(BinaryExpr { left, op: Sign::And, right }) => {
             Predicate::And(vec![inner(left)?, inner(right)?])

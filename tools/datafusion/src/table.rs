@@ -46,7 +46,7 @@ pub struct HiveTable {
 impl HiveTable {
     fn new(context: &Context, reading: &Reading, table: TableDef, place: Place) -> hformat::Result<Self> {
         let columns: Schema = table.columns.iter().chain(table.partition_columns.iter()).cloned().collect();
-        let options = WriteOptions::default();
+        let options = WriteOptions { wrap_unions: true, string_views: true, ..WriteOptions::default() };
         let schema = Exporter::new(&columns, &options)?.schema().clone();
         Ok(Self { context: context.clone(), reading: reading.clone(), table, columns, options, schema, place })
     }
@@ -69,7 +69,15 @@ impl HiveTable {
 
     /// Sets how INSERT writes. `timestamps` and `allow_loss` also decide the Arrow form of the timestamps that are read.
     pub fn with_options(self, options: WriteOptions) -> hformat::Result<Self> {
+        let options = WriteOptions { wrap_unions: true, string_views: self.options.string_views, ..options };
         Ok(Self { schema: Exporter::new(&self.columns, &options)?.schema().clone(), options, ..self })
+    }
+
+    /// Sets whether columns of strings and binaries are views, as they are by default here and in DataFusion's own readers.
+    pub fn with_string_views(mut self, string_views: bool) -> hformat::Result<Self> {
+        self.options.string_views = string_views;
+        let options = self.options.clone();
+        self.with_options(options)
     }
 
     /// Its definition, as given or as its files describe it.
@@ -109,12 +117,14 @@ impl HiveTable {
         reading.limit = limit.map(|rows| rows as u64);
         let predicates: Vec<_> = predicates.into_iter().chain(reading.predicate.take()).collect();
         reading.predicate = (!predicates.is_empty()).then_some(Predicate::And(predicates));
-        let (context, scanned) = (self.context.clone(), reading.clone());
-        let opened = tokio::task::spawn_blocking(move || context.scan_partitions(&kept, &scanned)).await;
-        let scan = opened.map_err(std::io::Error::from)?.map_err(external)?;
+        let (context, options) = (self.context.clone(), self.options.clone());
         let schema = datafusion::common::project_schema(&self.schema, projection)?;
         let shown = of_rows.iter().map(ToString::to_string).collect();
-        Ok(HiveScanExec::new(scan, reading, self.options.clone(), schema, counts, shown))
+        let open = move || {
+            let scan = context.scan_partitions(&kept, &reading).map_err(external)?;
+            Ok(HiveScanExec::new(scan, reading, options, schema, counts, shown))
+        };
+        tokio::task::spawn_blocking(open).await.map_err(std::io::Error::from)?
     }
 }
 
@@ -164,6 +174,8 @@ impl TableProvider for HiveTable {
             serde: self.reading.serde.clone(),
             options: WriteOptions {
                 properties: self.reading.properties.iter().chain(self.options.properties.iter()).collect(),
+                wrap_unions: false,
+                string_views: false,
                 ..self.options.clone()
             },
             partition_by: self.table.partition_columns.iter().map(|key| key.name.clone()).collect(),

@@ -5,9 +5,10 @@
 
 use std::{
     cmp::Reverse,
-    collections::BinaryHeap,
+    collections::{BTreeSet, BinaryHeap},
     fs, io,
     path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
 use hformat_core::{Error, Result};
@@ -173,11 +174,20 @@ impl Attempts {
             }
             attempt.notes.iter().for_each(|note| context.report.note(note));
             for (column, fate, count) in &attempt.findings {
-                context.report.count(column, fate.clone().leak(), *count);
+                context.report.count(column, kept(fate), *count);
             }
         }
         Ok(attempts)
     }
+}
+
+/// A report holds its fates for good, so each text that comes from another process is kept once.
+fn kept(fate: &str) -> &'static str {
+    static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let fate = kept.get(fate).copied().unwrap_or_else(|| fate.to_owned().leak());
+    kept.insert(fate);
+    fate
 }
 
 impl Drop for Attempts {

@@ -81,6 +81,17 @@ pub fn unscaled(array: &dyn Array) -> ScalarBuffer<i128> {
     }
 }
 
+/// Some `rows` of a 64-bit decimal column with no NULL, as Decimal128. It saves a filter's pass on the way to plain Arrow.
+pub fn widen_rows(array: &dyn Array, rows: &BooleanBuffer) -> Option<ArrayRef> {
+    let narrow = array.as_primitive_opt::<Decimal64Type>().filter(|narrow| narrow.null_count() == 0)?;
+    let mut values = Vec::with_capacity(rows.count_set_bits());
+    for (start, end) in rows.set_slices() {
+        values.extend(narrow.values()[start..end].iter().map(|&value| i128::from(value)));
+    }
+    let ty = DataType::Decimal128(narrow.precision(), narrow.scale());
+    Some(Arc::new(Decimal128Array::new(values.into(), None).with_data_type(ty)))
+}
+
 /// An array column.
 pub fn list(offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
     Ok(Arc::new(ListArray::try_new(field_of("element", &elements).into(), offsets, elements, nulls)?))

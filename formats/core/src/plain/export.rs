@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    Array, ArrayRef, BinaryArray, Decimal128Array, Int64Array, ListArray, MapArray, RecordBatch, RecordBatchOptions,
-    StringArray, StructArray, UnionArray,
+    Array, ArrayRef, BinaryArray, BinaryViewArray, Decimal128Array, Int64Array, ListArray, MapArray, RecordBatch,
+    RecordBatchOptions, StringArray, StringViewArray, StructArray, UnionArray,
     cast::AsArray,
     make_array,
     types::{IntervalMonthDayNano, IntervalMonthDayNanoType},
 };
-use arrow_schema::{DataType, FieldRef, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
+use arrow_select::take::take;
 
-use super::{Clock, EXACT_TIMESTAMP, schema::arrow_fields};
+use super::{
+    Clock, EXACT_TIMESTAMP,
+    schema::{arrow_fields, wraps_union},
+};
 use crate::{Error, Result, Schema, WriteOptions, column, time::NANOS_PER_DAY};
 
 /// Turns batches of one Hive schema into batches of one plain Arrow schema, on any thread.
@@ -22,10 +26,15 @@ pub struct Exporter {
 }
 
 impl Exporter {
-    /// Of the `options`, `timestamps`, `allow_loss` and `report` apply.
+    /// Of the `options`, `timestamps`, `wrap_unions`, `string_views`, `allow_loss` and `report` apply.
     pub fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
-        let schema = Arc::new(arrow_schema::Schema::new(arrow_fields(schema, options)?));
-        Ok(Self { schema, options: options.clone() })
+        let form = |field: &FieldRef| match field.data_type() {
+            DataType::Utf8 if options.string_views => Field::clone(field).with_data_type(DataType::Utf8View).into(),
+            DataType::Binary if options.string_views => Field::clone(field).with_data_type(DataType::BinaryView).into(),
+            _ => field.clone(),
+        };
+        let fields: Fields = arrow_fields(schema, options)?.iter().map(form).collect();
+        Ok(Self { schema: Arc::new(arrow_schema::Schema::new(fields)), options: options.clone() })
     }
 
     /// The schema of every batch that [`Self::export`] gives.
@@ -56,6 +65,7 @@ impl Exporter {
         Ok(match target {
             _ if array.data_type() == target => array.clone(),
             DataType::Utf8 | DataType::Binary => bytes(array, target).map_err(|error| error.in_column(path))?,
+            DataType::Utf8View | DataType::BinaryView => views(array, target).map_err(|error| error.in_column(path))?,
             _ if *target == EXACT_TIMESTAMP => {
                 let nanos = |it: IntervalMonthDayNano| {
                     i128::from(it.days) * i128::from(NANOS_PER_DAY) + i128::from(it.nanoseconds)
@@ -83,6 +93,10 @@ impl Exporter {
                 let pair = self.children(&pair, fields, path).map_err(|error| error.in_list(&offsets))?;
                 let pair = StructArray::try_new(fields.clone(), pair, None)?;
                 Arc::new(MapArray::try_new(entries.clone(), offsets, pair, nulls, false)?)
+            }
+            DataType::Struct(fields) if wraps_union(fields) => {
+                let union = self.column(array, &fields[0], path)?;
+                Arc::new(StructArray::try_new(fields.clone(), vec![union], column::presence(array))?)
             }
             DataType::Struct(fields) => {
                 let children = self.children(array.as_struct().columns(), fields, path)?;
@@ -114,5 +128,17 @@ fn bytes(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         (DataType::Binary, DataType::Utf8) => Arc::new(StringArray::try_from_binary(array.as_binary().clone())?),
         (DataType::Utf8, DataType::Binary) => Arc::new(BinaryArray::from(array.as_string::<i32>().clone())),
         _ => array,
+    })
+}
+
+fn views(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    // An entry that no row uses may not be text, so unchecked entries are expanded first.
+    let is_checked = |entries: &ArrayRef| *entries.data_type() == DataType::Utf8 || *target == DataType::BinaryView;
+    Ok(match array.as_any_dictionary_opt().filter(|it| it.values().len() <= it.len() && is_checked(it.values())) {
+        Some(dictionary) => take(&views(dictionary.values(), target)?, dictionary.keys(), None)?,
+        None if *target == DataType::Utf8View => {
+            Arc::new(StringViewArray::from(bytes(array, &DataType::Utf8)?.as_string::<i32>()))
+        }
+        None => Arc::new(BinaryViewArray::from(bytes(array, &DataType::Binary)?.as_binary::<i32>())),
     })
 }

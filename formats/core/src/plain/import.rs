@@ -204,7 +204,7 @@ impl Target<'_> {
                 let children = children.map(|(child, array)| self.child(child, array, nulls.as_ref()));
                 column::structure(fields, children.collect::<Result<_>>()?, nulls, array.len())
             }
-            HiveType::Union(_) => self.union(array, nulls),
+            HiveType::Union(_) => self.union(array.as_struct_opt().map_or(array, |wrapper| wrapper.column(0)), nulls),
             _ => self.list(array, nulls),
         }
     }

@@ -15,6 +15,13 @@ pub const EXACT_TIMESTAMP: DataType = DataType::Decimal128(24, -24);
 const TYPE_KEY: &str = "hformat.type";
 /// The name of the child that stands for a NULL union.
 const NULL_BRANCH: &str = "null";
+/// The name of a union in the struct that [`WriteOptions::wrap_unions`] puts round it.
+const WRAPPED_UNION: &str = "hformat.union";
+
+/// Whether a struct with these fields stands for the union in it.
+pub(super) fn wraps_union(fields: &Fields) -> bool {
+    matches!(&fields[..], [only] if only.name() == WRAPPED_UNION && matches!(only.data_type(), DataType::Union(..)))
+}
 
 pub(super) fn arrow_fields(fields: &[Field], options: &WriteOptions) -> Result<Fields> {
     fields.iter().map(|field| arrow_field(&field.name, &field.ty, options)).collect()
@@ -48,7 +55,13 @@ fn arrow_field(name: &str, ty: &HiveType, options: &WriteOptions) -> Result<Arro
         HiveType::Union(branches) => {
             let tagged = branches.iter().enumerate().map(|(tag, ty)| arrow_field(&format!("_{tag}"), ty, options));
             let children = tagged.chain([Ok(ArrowField::new(NULL_BRANCH, DataType::Null, true))]);
-            DataType::Union(UnionFields::try_from_fields(children.collect::<Result<Vec<_>>>()?)?, UnionMode::Sparse)
+            let fields = UnionFields::try_from_fields(children.collect::<Result<Vec<_>>>()?)?;
+            match DataType::Union(fields, UnionMode::Sparse) {
+                union if options.wrap_unions => {
+                    DataType::Struct(vec![ArrowField::new(WRAPPED_UNION, union, true)].into())
+                }
+                union => union,
+            }
         }
     };
     let marked = match ty {
@@ -127,6 +140,7 @@ fn hive_type(data_type: &DataType, depth: usize) -> Result<HiveType> {
             }
             other => return Err(Error::corrupt(format!("a map's entries are {other}, not keys and values"))),
         },
+        DataType::Struct(fields) if wraps_union(fields) => hive_type(fields[0].data_type(), depth)?,
         DataType::Struct(fields) => {
             HiveType::Struct(fields.iter().map(|field| hive_field(field, depth + 1)).collect::<Result<_>>()?)
         }

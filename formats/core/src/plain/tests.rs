@@ -61,10 +61,26 @@ fn every_arrow_form_comes_in_and_goes_out_with_its_values() {
     for (array, ty, expected) in cases {
         let (schema, batch) = imported(array).unwrap();
         assert_eq!((schema[0].ty.to_string().as_str(), printed(&schema, &batch).as_str()), (ty, expected));
-        let plain = Exporter::new(&schema, &WriteOptions::default()).unwrap().export(&batch).unwrap();
-        let (again, batch) = imported(plain.column(0).clone()).unwrap();
-        assert_eq!((&again, printed(&again, &batch).as_str()), (&schema, expected));
+        for engine in [false, true] {
+            let options = WriteOptions { wrap_unions: engine, string_views: engine, ..WriteOptions::default() };
+            let plain = Exporter::new(&schema, &options).unwrap().export(&batch).unwrap();
+            let (again, batch) = imported(plain.column(0).clone()).unwrap();
+            assert_eq!((&again, printed(&again, &batch).as_str()), (&schema, expected));
+        }
     }
+}
+
+#[test]
+fn a_wrapped_union_is_null_only_where_it_has_no_tag() {
+    let schema: Schema = "c uniontype<int>".parse().unwrap();
+    let unions = column::union(vec![0, 0, 1].into(), vec![Arc::new(Int32Array::from(vec![Some(5), None, None]))]);
+    let exporter = Exporter::new(&schema, &WriteOptions { wrap_unions: true, ..WriteOptions::default() }).unwrap();
+    let wrapped = exporter.export(&column::batch(&schema, vec![unions.unwrap()], 3).unwrap()).unwrap().remove_column(0);
+    assert_eq!(wrapped.logical_nulls(), Some(vec![true, true, false].into()));
+    let rows = UInt32Array::from(vec![Some(0), Some(1), Some(2), None]);
+    let (found, padded) = imported(arrow_select::take::take(&wrapped, &rows, None).unwrap()).unwrap();
+    assert_eq!(found, schema);
+    assert_eq!(printed(&schema, &padded), r#"{"tag":0,"value":5} {"tag":0,"value":null} null null"#);
 }
 
 #[test]

@@ -63,6 +63,18 @@ impl HiveType {
         matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt)
     }
 
+    /// The precision and scale of a decimal that holds every value of this integer or decimal type.
+    pub fn digits(&self) -> Option<(u8, u8)> {
+        Some(match *self {
+            Self::TinyInt => (3, 0),
+            Self::SmallInt => (5, 0),
+            Self::Int => (10, 0),
+            Self::BigInt => (19, 0),
+            Self::Decimal { precision, scale } => (precision, scale),
+            _ => return None,
+        })
+    }
+
     /// Whether this is an array, map, struct or union.
     pub fn is_nested(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_) | Self::Union(_))

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Small enough that a batch in plain types is still in cache when the engine works on it.
-const BATCH_ROWS: usize = 8192;
+pub(super) const BATCH_ROWS: usize = 8192;
 /// Past this many files, opening them all to count rows would hold up planning.
 const COUNTED_FILES: usize = 64;
 
@@ -123,10 +123,10 @@ impl Scan {
 
     /// The rows that its files hold before any filter, if they are few and all record that.
     pub fn stored_rows(&self) -> Option<u64> {
-        let files = Some(0..self.0.files.len()).filter(|files| files.len() <= COUNTED_FILES)?;
         // Opening a file with no footer may mean reading all of it.
-        let has_footers = matches!(self.0.table.format.as_deref(), Some("orc" | "parquet"));
-        files.map(|file| has_footers.then(|| self.0.scan_file(file).ok()?.reader.rows())?).sum()
+        let most = if matches!(self.0.table.format.as_deref(), Some("orc" | "parquet")) { COUNTED_FILES } else { 0 };
+        let files = Some(&self.0.files).filter(|files| files.len() <= most)?;
+        self.0.map_opened(files, |open| open.ok()?.reader.rows()).ok()?.into_iter().sum()
     }
 
     /// The name and format of each file that is not empty.

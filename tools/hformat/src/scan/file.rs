@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow_select::filter::filter_record_batch;
+use arrow_select::filter::FilterBuilder;
 use hformat_core::{
     ColumnMatching, Error, Field, FileReader, ReadRequest, Result, Schema, Splits,
     adapt::{Adapter, Unmatched, check_utf8},
@@ -12,7 +12,7 @@ use hformat_core::{
 };
 use hformat_table::partition::typed;
 
-use super::{OpenFile, Plan, former};
+use super::{OpenFile, Plan, engine::BATCH_ROWS, former};
 use crate::layout::{prune, repeated};
 
 enum Source {
@@ -20,6 +20,14 @@ enum Source {
     File(usize),
     /// One row, which stands for all.
     Partition(ArrayRef),
+}
+
+/// Who takes a scan's batches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Taker {
+    Pipeline,
+    /// It exports each batch at once, on the thread that decoded it. So batches are small, and decimals may be 128 bits.
+    Engine,
 }
 
 /// An open file, and how its batches become the scan's.
@@ -107,9 +115,10 @@ impl Plan {
 }
 
 impl FileScan {
-    pub(super) fn splits(&mut self, plan: &Arc<Plan>, index: usize) -> Result<Splits> {
+    pub(super) fn splits(&mut self, plan: &Arc<Plan>, index: usize, taker: Taker) -> Result<Splits> {
         let mut request = ReadRequest::new(self.adapter.source_columns().iter().copied());
         request.predicate.clone_from(&self.pushed_filter);
+        request.batch_rows = (taker == Taker::Engine).then_some(BATCH_ROWS);
         if plan.reading.salvage
             && let Some(splits) = plan.salvaged_splits(index, self.reader.clone(), &request)?
         {
@@ -125,7 +134,7 @@ impl FileScan {
     }
 
     /// Converts, filters and checks one of the file's batches. The filter sees strings as they are stored.
-    pub(super) fn finish(&self, plan: &Plan, batch: &RecordBatch) -> Result<RecordBatch> {
+    pub(super) fn finish(&self, plan: &Plan, batch: &RecordBatch, taker: Taker) -> Result<RecordBatch> {
         let options = &plan.opener.options;
         let batch = self.adapter.apply(batch, options)?;
         let column = |source: &Source| match source {
@@ -142,8 +151,13 @@ impl FileScan {
         let Some(matches) = filtered.into_iter().chain(sampled).reduce(|left, right| &left & &right) else {
             return check_utf8(&batch, &plan.schema, options);
         };
-        let wanted = batch.project(&(0..plan.schema.len()).collect::<Vec<_>>())?;
-        let kept = filter_record_batch(&wanted, &BooleanArray::new(matches.clone(), None))?;
+        let filter = FilterBuilder::new(&BooleanArray::new(matches.clone(), None)).optimize().build();
+        let keep = |array: &ArrayRef| match (taker == Taker::Engine).then(|| column::widen_rows(array, &matches)) {
+            Some(Some(widened)) => Ok(widened),
+            _ => filter.filter(array),
+        };
+        let kept = batch.columns()[..plan.schema.len()].iter().map(keep).collect::<Result<_, _>>()?;
+        let kept = column::batch(&plan.schema, kept, filter.count())?;
         let before_filter = |row| matches.set_indices().nth(row as usize).unwrap_or_default() as u64;
         check_utf8(&kept, &plan.schema, options).map_err(|error| error.map_row(before_filter))
     }

@@ -9,7 +9,10 @@ use std::{
 use arrow_array::RecordBatch;
 use hformat_core::{Error, Result, Split};
 
-use super::{Plan, file::FileScan};
+use super::{
+    Plan,
+    file::{FileScan, Taker},
+};
 use crate::pipeline::{Job, Origin, Rows, Stream, Workers, batch_weight, guarded};
 
 /// A file below this size is not worth splitting: it is opened on a worker, along with its small neighbours.
@@ -41,11 +44,12 @@ struct Decoder {
     /// The indexes of the files to read. A `file` below is an index into these.
     files: Arc<[usize]>,
     transform: Transform,
+    taker: Taker,
 }
 
 impl Decoder {
     fn decode(&self, file: usize, scan: Arc<FileScan>, split: Split) -> Items {
-        let Self { plan, transform, .. } = self.clone();
+        let Self { plan, transform, taker, .. } = self.clone();
         let (mut batches, mut stored_bytes) = (split.batches, split.stored_bytes);
         Box::new(iter::from_fn(move || {
             let batch = guarded(|| batches.next().transpose()).transpose();
@@ -53,7 +57,7 @@ impl Decoder {
             let batch = batch?;
             let rows_read = (!scan.may_skip()).then(|| batch.as_ref().map_or(0, |batch| batch.num_rows() as u64));
             let filtered = |error: Error| if plan.drops_rows() { error.without_row() } else { error };
-            let batch = batch.and_then(|batch| transform(scan.finish(&plan, &batch)?).map_err(filtered));
+            let batch = batch.and_then(|batch| transform(scan.finish(&plan, &batch, taker)?).map_err(filtered));
             let weight = batch.as_ref().map_or(0, batch_weight);
             Some(Ok((Decoded { file, rows_read, batch }, weight)))
         }))
@@ -63,7 +67,7 @@ impl Decoder {
     fn splits(self, file: usize) -> impl Iterator<Item = Items> + Send {
         let opened = iter::once_with(move || {
             let mut scan = self.plan.scan_file(self.files[file])?;
-            let (splits, scan) = (scan.splits(&self.plan, self.files[file])?, Arc::new(scan));
+            let (splits, scan) = (scan.splits(&self.plan, self.files[file], self.taker)?, Arc::new(scan));
             Ok(splits
                 .map(move |split| split.map_or_else(|it| failure(file, it), |it| self.decode(file, scan.clone(), it))))
         });
@@ -105,15 +109,15 @@ impl Plan {
         runs
     }
 
-    fn jobs(self: &Arc<Self>, files: Arc<[usize]>, transform: Transform) -> Stream<Job<Decoded>> {
-        let (runs, decoder) = (self.runs(&files), Decoder { plan: self.clone(), files, transform });
+    fn jobs(self: &Arc<Self>, files: Arc<[usize]>, transform: Transform, taker: Taker) -> Stream<Job<Decoded>> {
+        let (runs, decoder) = (self.runs(&files), Decoder { plan: self.clone(), files, transform, taker });
         Box::new(runs.into_iter().flat_map(move |files| decoder.clone().jobs(files)))
     }
 
     /// Streams that take the jobs of some files from one queue, and run them on the threads that ask for rows.
     pub(super) fn shares(self: &Arc<Self>, files: Arc<[usize]>, count: usize) -> Vec<Stream<Rows>> {
         self.context.progress.expect(files.iter().map(|&file| self.files[file].size).sum());
-        let queue = Arc::new(Mutex::new(self.jobs(files.clone(), Arc::new(Ok))));
+        let queue = Arc::new(Mutex::new(self.jobs(files.clone(), Arc::new(Ok), Taker::Engine)));
         let share = |_| -> Stream<Rows> {
             let (plan, files, queue) = (self.clone(), files.clone(), queue.clone());
             let next = move || guarded(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next().transpose());
@@ -154,7 +158,7 @@ impl Plan {
         files: Arc<[usize]>,
         transform: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Stream<Rows> {
-        let decoded = workers.ordered(8, self.jobs(files.clone(), Arc::new(transform)));
+        let decoded = workers.ordered(8, self.jobs(files.clone(), Arc::new(transform), Taker::Pipeline));
         Box::new(Locator {
             plan: self.clone(),
             files,

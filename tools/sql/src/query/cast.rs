@@ -101,8 +101,6 @@ impl Cast {
             s2 >= s1 && p2 - s2 >= p1 - s1 && (self.from.is_integer() || !self.to.is_integer())
         });
         match (&self.from, &self.to) {
-            // Arrow's NULL union has a tag.
-            (HiveType::Void, to) if to.any(&|ty| matches!(ty, HiveType::Union(_))) => false,
             (from, to) if *from == HiveType::Void || to.is_nested() => true,
             (from, HiveType::Double) if is_number(from) => self.column.is_none(),
             (from, to) => from == to || widens,
@@ -147,10 +145,7 @@ impl Cast {
         let batch = RecordBatch::try_from_iter([("value", array.clone())])?;
         let values = plain::import(&one_column(&self.from), &batch, &lenient)?.remove_column(0);
         let name = self.column.as_deref().unwrap_or_default();
-        let cast = match self.from {
-            HiveType::Void => column::nulls(&self.to, array.len())?,
-            _ => adapt::cast(&values, &self.from, &self.to, &mut lenient.bad_values(name))?,
-        };
+        let cast = adapt::cast(&values, &self.from, &self.to, &mut lenient.bad_values(name))?;
         let is_lost = |&row: &usize| cast.is_null(row) && array.is_valid(row);
         if self.column.is_some()
             && !self.options.allow_loss

@@ -54,8 +54,15 @@ fn power(exponent: i64) -> i256 {
 }
 
 fn rounded(dividend: i256, divisor: i256) -> Option<i256> {
+    if divisor == i256::ONE {
+        return Some(dividend);
+    }
     let half = divisor.wrapping_abs() >> 1_u8;
-    dividend.checked_add(if dividend.is_negative() { -half } else { half })?.checked_div(divisor)
+    let dividend = dividend.checked_add(if dividend.is_negative() { -half } else { half })?;
+    // Most values fit 128 bits, where division is several times as fast.
+    let narrow =
+        dividend.to_i128().zip(divisor.to_i128()).and_then(|(dividend, divisor)| dividend.checked_div(divisor));
+    narrow.map(i256::from_i128).or_else(|| dividend.checked_div(divisor))
 }
 
 impl ScalarUDFImpl for Arithmetic {
@@ -90,7 +97,8 @@ impl ScalarUDFImpl for Arithmetic {
                 Operator::Minus => (left * left_up - right * right_up, down),
                 _ => (left * left_up + right * right_up, down),
             };
-            rounded(dividend.checked_mul(up)?, divisor).filter(|it| it.wrapping_abs() < limit)?.to_i128()
+            let dividend = if up == i256::ONE { dividend } else { dividend.checked_mul(up)? };
+            rounded(dividend, divisor).filter(|it| it.wrapping_abs() < limit)?.to_i128()
         };
         let values: Decimal128Array = left.iter().zip(right).map(apply).collect();
         Ok(ColumnarValue::Array(Arc::new(values.with_data_type(self.return_type(&[])?))))

@@ -102,6 +102,7 @@ impl Engine {
         let (context, given) = (session.context.clone(), &session.options.writing);
         let options = WriteOptions {
             timestamps: Some(TimestampStorage::Exact),
+            wrap_unions: true,
             allow_loss: given.allow_loss,
             report: context.report.clone(),
             ..WriteOptions::default()

@@ -120,7 +120,7 @@ impl Tables<'_> {
         let rule = format!("a query of `{}` needs a filter on its partition columns", table.name);
         let unfiltered = (self.engine.strict && table.is_partitioned()).then(|| in_strict_mode(rule));
         Ok(provider_as_source(Arc::new(Guarded {
-            table: source.with_options(self.engine.options.clone())?,
+            table: source.with_options(self.engine.options.clone())?.with_string_views(false)?,
             offline,
             unfiltered,
         })))

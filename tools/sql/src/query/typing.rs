@@ -30,12 +30,9 @@ pub(super) fn is_number(ty: &HiveType) -> bool {
     NUMBERS.contains(ty) || matches!(ty, HiveType::Decimal { .. })
 }
 
-/// The precision and scale that hold every value of an exact number.
+/// [`HiveType::digits`], wide enough to calculate with.
 pub(super) fn digits(ty: &HiveType) -> Option<(i64, i64)> {
-    match *ty {
-        HiveType::Decimal { precision, scale } => Some((precision.into(), scale.into())),
-        _ => NUMBERS.iter().zip([3, 5, 10, 19]).find(|(it, _)| *it == ty).map(|(_, digits)| (digits, 0)),
-    }
+    ty.digits().map(|(precision, scale)| (precision.into(), scale.into()))
 }
 
 /// The type that both can be cast to. Text gives way to other types in a comparison, and they to it elsewhere.

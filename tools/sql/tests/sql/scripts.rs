@@ -96,4 +96,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(databases, tables, alter, partitions, load, insert, buckets, queries, views, refusals, sharing);
+scripts!(databases, tables, alter, partitions, load, insert, buckets, queries, unions, views, refusals, sharing);

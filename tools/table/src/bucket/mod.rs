@@ -42,6 +42,13 @@ fn possible_values(filter: &Predicate, index: usize) -> Option<Vec<Option<&Value
     }
 }
 
+impl Bucketing {
+    /// Whether equal values of a type always share a bucket. Floats, and timestamps from two versions of Hive, may not.
+    pub fn hashes_alike(ty: &HiveType) -> bool {
+        ty.is_integer() || ty.is_text() || matches!(ty, HiveType::Boolean | HiveType::Date | HiveType::Decimal { .. })
+    }
+}
+
 impl Bucketer {
     /// Finds the bucketing's columns.
     pub fn new(bucketing: &Bucketing, schema: &Schema) -> Result<Self> {
@@ -69,10 +76,7 @@ impl Bucketer {
     pub fn matching(&self, filter: &Predicate) -> Option<BTreeSet<u32>> {
         let mut hashes = vec![0];
         for (index, ty) in &self.columns {
-            // Equal floats, and equal timestamps written by different versions of Hive, can hash differently.
-            let exact = ty.is_integer()
-                || ty.is_text()
-                || matches!(ty, HiveType::Boolean | HiveType::Date | HiveType::Decimal { .. });
+            let exact = Bucketing::hashes_alike(ty);
             let values = possible_values(filter, *index).filter(|it| exact && it.len() * hashes.len() <= MOST_KEYS)?;
             let own: Vec<i32> = values.iter().map(|it| it.map_or(0, |it| hash::value(it, ty, self.version))).collect();
             hashes = hashes.iter().flat_map(|&sum| own.iter().map(move |&own| hash::fold(sum, own))).collect();
