@@ -152,8 +152,8 @@ impl FileScan {
             return check_utf8(&batch, &plan.schema, options);
         };
         let filter = FilterBuilder::new(&BooleanArray::new(matches.clone(), None)).optimize().build();
-        let keep = |array: &ArrayRef| match (taker == Taker::Engine).then(|| column::widen_rows(array, &matches)) {
-            Some(Some(widened)) => Ok(widened),
+        let keep = |array: &ArrayRef| match taker {
+            Taker::Engine if let Some(widened) = column::widen_rows(array, &matches) => Ok(widened),
             _ => filter.filter(array),
         };
         let kept = batch.columns()[..plan.schema.len()].iter().map(keep).collect::<Result<_, _>>()?;

@@ -59,7 +59,7 @@ fn rounded(dividend: i256, divisor: i256) -> Option<i256> {
     }
     let half = divisor.wrapping_abs() >> 1_u8;
     let dividend = dividend.checked_add(if dividend.is_negative() { -half } else { half })?;
-    // Most values fit 128 bits, where division is several times as fast.
+    // Most values fit 128 bits, where division is quicker.
     let narrow =
         dividend.to_i128().zip(divisor.to_i128()).and_then(|(dividend, divisor)| dividend.checked_div(divisor));
     narrow.map(i256::from_i128).or_else(|| dividend.checked_div(divisor))
